@@ -1,0 +1,8 @@
+"""The device side of yolov1-tf: from an image to boxes with numpy, Pillow and a small runtime."""
+
+from yolov1_edge.detections import Detections
+from yolov1_edge.detector import Detector
+from yolov1_edge.errors import InputError
+from yolov1_edge.spec import ModelSpec
+
+__all__ = ["Detections", "Detector", "InputError", "ModelSpec"]

@@ -1,0 +1,49 @@
+"""Runtimes behind one interface."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Protocol, Sequence
+
+import numpy as np
+
+from yolov1_edge.errors import InputError
+from yolov1_edge.parallel import core_count
+from yolov1_edge.spec import ModelSpec
+
+SHIPPED = Path(__file__).parent.parent / "weights"
+
+
+class Backend(Protocol):
+    """A loaded network. It need not be thread-safe."""
+
+    name: str
+    spec: ModelSpec
+    output_quantization: tuple[float, int]  # Scale and zero point; (1.0, 0) for a float output.
+    batch_size: int  # The most images that `run` takes.
+
+    def run(self, pixels: Sequence[np.ndarray]) -> np.ndarray:
+        """Map (height, width, 3) uint8 inputs to a new (images, rows, columns, channels) array."""
+
+
+def find_model(model: str | os.PathLike[str]) -> Path:
+    """Return the file that a path or a shipped model's name stands for."""
+    shipped = {path.stem: path for path in SHIPPED.glob("*.tflite")}
+    path = shipped.get(model, Path(model)) if isinstance(model, str) else Path(model)
+    if not path.is_file():
+        raise InputError(f"{model} is not a model file. Give its path, or a shipped model: {', '.join(shipped)}.")
+    return path
+
+
+def open_backend(model: str | os.PathLike[str], threads: int | None = None) -> Backend:
+    if threads is not None and threads < 1:
+        raise InputError(f"threads must be 1 or more, not {threads}.")
+    if os.fspath(model).endswith((".keras", ":float")):
+        raise InputError(
+            f"{model} is a Keras model. Convert it with `yolov1 convert`, "
+            "or open it with yolov1_tf.loading.load_detector."
+        )
+    from yolov1_edge.backends.tflite import TFLiteBackend
+
+    return TFLiteBackend(find_model(model), threads or min(core_count(), 4))

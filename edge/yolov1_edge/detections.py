@@ -1,0 +1,62 @@
+"""The result of a detector on one image."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Iterator, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from yolov1_edge.images import ImageLike, read_image
+
+
+class Detection(NamedTuple):
+    xyxy: tuple[float, ...]
+    confidence: float
+    class_id: int
+    class_name: str
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """Parallel arrays, best first. `xyxy` is (n, 4), in pixels of the upright image, which measures `size_wh`."""
+
+    xyxy: np.ndarray
+    confidence: np.ndarray
+    class_id: np.ndarray
+    class_names: tuple[str, ...]
+    size_wh: tuple[int, int]
+
+    @property
+    def class_name(self) -> np.ndarray:
+        return np.array(self.class_names)[self.class_id]
+
+    def __len__(self) -> int:
+        return len(self.confidence)
+
+    def __iter__(self) -> Iterator[Detection]:
+        for box, score, label in zip(self.xyxy.tolist(), self.confidence.tolist(), self.class_id.tolist()):
+            yield Detection(tuple(box), score, label, self.class_names[label])
+
+    def __getitem__(self, index: int | slice | list[int] | np.ndarray) -> Detections:
+        """Select by mask, slice or positions, as in `found[found.class_name == "dog"]`."""
+        rows = np.atleast_1d(np.arange(len(self))[index])
+        return replace(self, xyxy=self.xyxy[rows], confidence=self.confidence[rows], class_id=self.class_id[rows])
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the fields of a `detect --json` line."""
+        found = [
+            {"class": name, "score": round(score, 7), "xyxy": [round(edge, 2) for edge in box]}
+            for box, score, _, name in self
+        ]
+        return {"width": self.size_wh[0], "height": self.size_wh[1], "detections": found}
+
+    def draw(self, image: ImageLike) -> Image.Image:
+        """Return an upright copy of `image` with the boxes, names and scores on it. It may be a resized copy."""
+        from yolov1_edge.drawing import draw_boxes
+
+        labels = [f"{each.class_name} {each.confidence:.2f}" for each in self]
+        picture = Image.fromarray(read_image(image).pixels)
+        scale = np.tile(np.divide(picture.size, self.size_wh), 2)
+        return draw_boxes(picture, self.xyxy * scale, labels, self.class_id.tolist())

@@ -1,0 +1,23 @@
+"""The error for problems that the user can fix."""
+
+from __future__ import annotations
+
+from typing import Iterable
+
+
+class InputError(ValueError):
+    """A file, a setting or the installation is wrong. The message names it and the fix."""
+
+
+def missing_extra(package: str, extra: str) -> InputError:
+    return InputError(f"{package} is not installed. In the yolov1-tf checkout, run: pip install '.[{extra}]'")
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:
+    """Return an error that suggests the nearest known name, or lists them all."""
+    import difflib
+
+    choices = list(known)
+    nearest = difflib.get_close_matches(name, choices, n=1)
+    advice = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(choices) or 'none'}."
+    return InputError(f"Unknown {kind} '{name}'. {advice}")

@@ -1,0 +1,102 @@
+"""What a model file says about itself."""
+
+from __future__ import annotations
+
+import json
+import zipfile
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from yolov1_edge.errors import InputError
+
+FORMAT_VERSION = 1
+SPEC_NAME = "yolov1.json"
+MAX_SPEC_BYTES = 4 << 20
+RESIZE_MODES = ("stretch", "letterbox")
+CODINGS = ("linear", "logit")
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """Everything needed to feed a network and to read its output.
+
+    The input is RGB in 0..1. The output is (rows, columns, channels). A cell's channels are B times
+    (x, y, √w, √h, confidence), then the C classes, once for the cell or once for each box.
+    x and y count cells from the cell's top-left corner; w and h are fractions of the input.
+    """
+
+    architecture: str
+    class_names: tuple[str, ...]
+    input_hw: tuple[int, int]
+    grid_hw: tuple[int, int]
+    boxes_per_cell: int
+    classes_per_box: bool = False
+    # A convolutional grid's cell size in pixels; its last cells may overhang the input. 0 divides the input evenly.
+    stride: int = 0
+    resize: str = "stretch"
+    # "linear" takes confidence and classes as they come; "logit" applies a sigmoid and a softmax.
+    coding: str = "linear"
+    # Each channel's value is output × scale + offset, so that int8 gives every channel its own 256 steps.
+    output_scale: tuple[float, ...] = ()
+    output_offset: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        sizes = (*self.input_hw, *self.grid_hw, self.boxes_per_cell, self.stride + 1)
+        if len(sizes) != 6 or not all(isinstance(size, int) and size > 0 for size in sizes):
+            raise InputError(f"Input size, grid and boxes per cell must be positive whole numbers: {sizes[:-1]}.")
+        if not self.class_names or not all(isinstance(name, str) for name in self.class_names):
+            raise InputError("A model needs at least one class, and class names must be text.")
+        if self.resize not in RESIZE_MODES or self.coding not in CODINGS:
+            raise InputError(f"Expected resize in {RESIZE_MODES} and coding in {CODINGS}.")
+        if {len(self.output_scale), len(self.output_offset)} not in ({0}, {self.channels}):
+            raise InputError(f"Expected an output scale and offset for each of {self.channels} channels.")
+
+    @property
+    def class_sets(self) -> int:
+        """How many class distributions a cell predicts."""
+        return self.boxes_per_cell if self.classes_per_box else 1
+
+    @property
+    def cells_across_wh(self) -> tuple[float, float]:
+        """The input's width and height, in cells."""
+        if self.stride:
+            return self.input_hw[1] / self.stride, self.input_hw[0] / self.stride
+        return self.grid_hw[1], self.grid_hw[0]
+
+    @property
+    def channels(self) -> int:
+        return 5 * self.boxes_per_cell + self.class_sets * len(self.class_names)
+
+    def to_json(self) -> str:
+        return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)})
+
+    @classmethod
+    def from_json(cls, text: str | bytes, source: Path) -> ModelSpec:
+        try:
+            fields = dict(json.loads(text))
+            version = fields.pop("format_version")
+            if version <= FORMAT_VERSION:
+                fields.update({key: tuple(item) for key, item in fields.items() if isinstance(item, list)})
+                return cls(**fields)
+        except (ValueError, TypeError, KeyError, RecursionError) as error:
+            raise InputError(f"{source} has a damaged description ({error}). Convert or copy it again.") from error
+        raise InputError(
+            f"{source} has format {version}; this release reads up to {FORMAT_VERSION}. Upgrade yolov1-tf."
+        )
+
+    @classmethod
+    def read(cls, path: Path) -> ModelSpec:
+        """Read the spec of a .keras file, which is a ZIP archive, or of a .tflite file, which ends in one."""
+        try:
+            with zipfile.ZipFile(path) as archive, archive.open(SPEC_NAME) as member:
+                text = member.read(MAX_SPEC_BYTES)
+        except (zipfile.BadZipFile, KeyError) as error:
+            raise InputError(
+                f"{path} is not a complete yolov1 model. Copy it again, or make one with `yolov1 train` "
+                "and `yolov1 convert`."
+            ) from error
+        return cls.from_json(text, path)
+
+    def append_to(self, path: Path) -> None:
+        with zipfile.ZipFile(path, "a") as archive:
+            archive.writestr(zipfile.ZipInfo(SPEC_NAME), self.to_json())
