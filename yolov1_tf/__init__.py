@@ -1,0 +1,1 @@
+"""Train, convert and evaluate YOLOv1 detectors. Importing this package loads no framework."""

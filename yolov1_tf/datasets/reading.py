@@ -1,0 +1,122 @@
+"""Opening a data set of any format, and choosing its split."""
+
+from __future__ import annotations
+
+import logging
+import os
+from pathlib import Path
+from typing import Iterable, Sequence
+
+from yolov1_edge.errors import InputError
+from yolov1_tf.datasets.coco import catalog_coco
+from yolov1_tf.datasets.folder import Folder, split_named
+from yolov1_tf.datasets.record import Catalog, Dataset, Problem, make_record
+from yolov1_tf.datasets.voc import catalog_voc
+from yolov1_tf.datasets.yolo import catalog_yolo, find_class_file
+
+log = logging.getLogger(__name__)
+
+TRAINING = ("train", "trainval", "default")  # CVAT calls its only split "default".
+SCORING = ("test", "val")
+_NAMED_PROBLEMS = 20
+
+
+class NoAnnotations(InputError):
+    """A folder is not a labelled data set."""
+
+
+def open_catalogs(sources: Sequence[str | Path]) -> list[Catalog]:
+    """Recognise each folder or data.yaml. A VOCdevkit gives one catalog a year."""
+    catalogs = []
+    for source in sources:
+        path = Path(os.path.abspath(os.path.expanduser(source)))
+        if not path.exists():
+            raise InputError(f"The data set {source} does not exist. Give its folder or its data.yaml.")
+        years = sorted(lists.parent for lists in [*path.glob("VOC*/ImageSets"), *path.glob("VOCdevkit/*/ImageSets")])
+        catalogs += [_open(place) for place in years or [path]]
+    return catalogs
+
+
+def _open(path: Path) -> Catalog:
+    if path.is_file():
+        if path.suffix.lower() not in (".yaml", ".yml"):
+            raise InputError(f"{path} is not a data set. Give the data set's folder (unpacked) or its data.yaml.")
+        return catalog_yolo(Folder(path.parent), path)
+    folder = Folder(path)
+    best, failure = Catalog(path), None
+    # A folder may hold leftovers in another format, so the format that labels most images wins.
+    for reader in (catalog_voc, catalog_coco, _catalog_yolo):
+        try:
+            catalog = reader(folder)
+        except InputError as error:
+            failure = failure or error
+            continue
+        best = max(best, catalog, key=lambda each: each.labelled)
+        if best.labelled and not best.unlabelled:
+            break
+    if failure and best.labelled <= len(folder.images) / 2:
+        raise failure
+    if not best.labelled:
+        raise NoAnnotations(
+            f"{path} holds no annotations for its {len(folder.images)} images. Expected VOC .xml files, "
+            "COCO .json, or YOLO .txt files with a data.yaml or classes.txt."
+        )
+    return best
+
+
+def _catalog_yolo(folder: Folder) -> Catalog:
+    class_file = find_class_file(folder)
+    return catalog_yolo(folder, class_file) if class_file else Catalog(folder.root)
+
+
+def split_images(catalog: Catalog, split: str) -> list[Path] | None:
+    """Return a split's images, or None. "all" is every image, and "trainval" can be put together from its halves."""
+    if split == "all":
+        return list(catalog.readers)
+    name = split if split in catalog.splits or not split.isalpha() else split_named(split)
+    if name in catalog.splits:
+        return list(dict.fromkeys(catalog.splits[name]))
+    if name == "trainval" and "train" in catalog.splits:
+        return list(dict.fromkeys(catalog.splits["train"] + catalog.splits.get("val", [])))
+    return None
+
+
+def choose_split(catalog: Catalog, wanted: Sequence[str]) -> tuple[str, list[Path]]:
+    """Return the name and images of the first of the `wanted` splits that the data set has."""
+    for split in wanted:
+        images = split_images(catalog, split)
+        if images:
+            return split, images
+    names = " or ".join(f"'{split}'" for split in wanted[:2])
+    choices = ", ".join([*(name for name, images in catalog.splits.items() if images), "all"])
+    raise InputError(f"{catalog.root} has no images in a {names} split. Choose with --split from: {choices}.")
+
+
+def read_images(catalog: Catalog, images: Iterable[Path]) -> Dataset:
+    """Read the annotations of `images`. What cannot be read becomes a problem, not an exception."""
+    dataset = Dataset(problems=list(catalog.problems))
+    for image in images:
+        try:
+            dataset.records.append(make_record(image, catalog.readers[image](), dataset.problems))
+        except InputError as error:
+            dataset.problems.append(Problem("image", str(error)))
+    found = sorted({name for record in dataset.records for name in record.names})
+    dataset.class_names = tuple(dict.fromkeys([*catalog.class_names, *found]))
+    return dataset
+
+
+def read_split(catalogs: Sequence[Catalog], split: str | None = None, defaults: Sequence[str] = ("all",)) -> Dataset:
+    """Read `split` of every catalog, or else the first of `defaults` that each has, and say which."""
+    dataset = Dataset()
+    for catalog in catalogs:
+        name, images = choose_split(catalog, [split] if split else defaults)
+        log.info("Reading %s: split '%s', %d images", catalog.root, name, len(images))
+        dataset += read_images(catalog, images)
+    return dataset
+
+
+def report_problems(problems: Sequence[Problem]) -> None:
+    for problem in problems[:_NAMED_PROBLEMS]:
+        log.warning("Left out: %s", problem.message)
+    if len(problems) > _NAMED_PROBLEMS:
+        log.warning("Left out %d more. `yolov1 data check` names them all.", len(problems) - _NAMED_PROBLEMS)

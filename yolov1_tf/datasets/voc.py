@@ -1,0 +1,135 @@
+"""PASCAL VOC XML, as the devkit, labelImg, Roboflow, CVAT and Label Studio write it."""
+
+from __future__ import annotations
+
+import re
+from functools import partial
+from pathlib import Path
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+
+from yolov1_edge.errors import InputError
+from yolov1_tf.datasets.folder import FileIndex, Folder, only_image, path_parts, split_named
+from yolov1_tf.datasets.record import Annotation, Catalog, Label, refuse
+from yolov1_tf.text_files import MAX_NESTING, read_bytes, read_lines
+
+VOC_CLASSES = (
+    *("aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow", "diningtable", "dog"),
+    *("horse", "motorbike", "person", "pottedplant", "sheep", "sofa", "train", "tvmonitor"),
+)
+_DECLARED_ENCODING = re.compile(rb"<\?xml[^>]*encoding\s*=\s*[\"']([\w.-]+)")
+_CLASS_LIST = re.compile(r".+_(train|val|trainval|test)")  # The devkit's dog_train.txt is not a split.
+
+
+def catalog_voc(folder: Folder) -> Catalog:
+    catalog = Catalog(folder.root)
+    images_of: dict[Path, Path] = {}  # An annotation that has no image stands for itself.
+    annotation_of: dict[Path, Path] = {}
+    files = [(file, folder.image_index.nearest(file.stem, file.parts)) for file in folder.files(".xml")]
+    # A file's own name finds its image first, because <filename> goes stale.
+    for file, candidates in sorted(files, key=lambda pair: len(pair[1]) != 1):
+        try:
+            if len(candidates) != 1:
+                root, _ = _parse(file)
+                if root.tag != "annotation":
+                    continue
+                written = _text(root, "filename")
+                named = folder.image_index.named(written, file) or folder.image_index.nearest(written, file.parts)
+                candidates = named if not candidates or (named and set(named) < set(candidates)) else candidates
+            image = only_image(candidates, file, file.stem)
+            if annotation_of.setdefault(image, file) != file:
+                refuse(f"{file} describes {image}, which has the annotation {annotation_of[image]}. Remove one.")
+            catalog.readers[image] = partial(read_voc, file)
+        except InputError as error:
+            image = file
+            catalog.readers[image] = partial(refuse, str(error))
+        images_of[file] = image
+    if not images_of:
+        return catalog
+    catalog.unlabelled = [
+        image for image in folder.images if image not in catalog.readers and "Segmentation" not in image.parent.name
+    ]
+    annotations = FileIndex(images_of)
+    for listing in _split_lists(folder):
+        members = catalog.splits.setdefault(_split_name(listing), [])
+        for line in read_lines(listing):
+            parts = path_parts(line) or [line]
+            found = annotations.nearest(parts[-1], [*listing.parts, *parts]) or annotations.named(line, listing)
+            image = images_of[found[0]] if found else listing.with_name(parts[-1])
+            if not found:
+                message = f"{listing} lists '{line}', which has no XML annotation. Add it, or delete that line."
+                catalog.readers[image] = partial(refuse, message)
+            members.append(image)
+    catalog.splits = catalog.splits or folder.folder_splits(catalog.readers)
+    return catalog
+
+
+def read_voc(path: Path) -> Annotation:
+    root, lines = _parse(path)
+    if root.tag != "annotation":
+        raise InputError(f"{path} is not a VOC annotation: it starts with <{root.tag}>. Export as PASCAL VOC.")
+
+    def number(parent: Element, tag: str, default: str = "") -> float:
+        text = _text(parent, tag) or default
+        try:
+            return float(text)
+        except ValueError:
+            line = lines[next(parent.iter(tag), parent)]
+            raise InputError(f"{path}:{line}: <{tag}> must be a number, not '{text}'. Correct it.") from None
+
+    labels = []
+    for element in root.findall("object"):  # Direct children only: a <part> has its own name and box.
+        name, box = _text(element, "name"), element.find("bndbox")
+        if not name or box is None:
+            raise InputError(f"{path}:{lines[element]}: an <object> needs a <name> and a <bndbox>. Add them.")
+        left, top, right, bottom = (number(box, tag) for tag in ("xmin", "ymin", "xmax", "ymax"))
+        if right > left and bottom > top:  # VOC counts pixels from 1, ends included. A stray click stays empty.
+            left, top = left - 1, top - 1
+        difficult = _text(element, "difficult").lower() in ("1", "1.0", "true", "yes")
+        labels.append(Label(name, (left, top, right, bottom), difficult, f"{path}:{lines[box]}"))
+    size = root.find("size")
+    return Annotation(labels, (0, 0) if size is None else (number(size, "width", "0"), number(size, "height", "0")))
+
+
+def _split_lists(folder: Folder) -> list[Path]:
+    return [
+        path
+        for path in folder.files(".txt")
+        if (path.parent.name == "Main" and not _CLASS_LIST.fullmatch(path.stem))
+        or (path.parent in (folder.root, folder.root / "ImageSets") and split_named(path.stem))
+    ]
+
+
+def _split_name(listing: Path) -> str:
+    """Give "Validation.txt" its usual name, and keep any other, such as "train_small"."""
+    return (listing.stem.isalpha() and split_named(listing.stem)) or listing.stem
+
+
+def _text(parent: Element, tag: str) -> str:
+    return (parent.findtext(tag) or "").strip()
+
+
+def _parse(path: Path) -> tuple[Element, dict[Element, int]]:
+    """Return the root element and every element's line number."""
+    builder, parser = TreeBuilder(), expat.ParserCreate()
+    lines: dict[Element, int] = {}
+    open_tags: list[str] = []
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        open_tags.append(tag)
+        if len(open_tags) > MAX_NESTING:
+            refuse(f"{path} nests over {MAX_NESTING} levels deep. Export it again.")
+        lines[builder.start(tag, attributes)] = parser.CurrentLineNumber
+
+    parser.buffer_text = True
+    parser.StartElementHandler = start
+    parser.EndElementHandler = lambda _: builder.end(open_tags.pop())
+    parser.CharacterDataHandler = builder.data
+    parser.EntityDeclHandler = lambda *_: refuse(f"{path} declares an XML entity, which is never expanded. Remove it.")
+    content = read_bytes(path).lstrip()
+    declared = _DECLARED_ENCODING.match(content)  # Expat cannot decode GBK or Shift JIS by itself.
+    try:
+        parser.Parse(content.decode(declared.group(1).decode()) if declared else content, True)
+    except (expat.ExpatError, UnicodeError, LookupError) as error:
+        raise InputError(f"{path} is not valid XML ({error}). Correct it, or export it again as UTF-8.") from error
+    return builder.close(), lines

@@ -1,0 +1,59 @@
+"""Reading users' text and YAML files within stated limits."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from yolov1_edge.errors import InputError
+
+MAX_ANNOTATION_BYTES = 16 << 20  # One image's labels, a split list, a class list.
+MAX_COLLECTION_BYTES = 1 << 30  # A file that covers a whole data set.
+MAX_YAML_BYTES = 1 << 20
+MAX_NESTING = 32
+
+
+def read_bytes(path: Path, limit: int = MAX_ANNOTATION_BYTES) -> bytes:
+    try:
+        if path.stat().st_size > limit:
+            raise InputError(f"{path} is over the limit of {limit >> 20} MiB for such a file. Split it up.")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from error
+
+
+def read_text(path: Path, limit: int = MAX_ANNOTATION_BYTES) -> str:
+    """Read UTF-8, or the UTF-16 that Windows tools write, with or without a byte-order mark."""
+    content = read_bytes(path, limit)
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from error
+
+
+def read_lines(path: Path) -> list[str]:
+    """Return the lines that are not blank, stripped."""
+    return [line.strip() for line in read_text(path).splitlines() if line.strip()]
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    """Read a YAML mapping. Every scalar stays text, so a class called `no` or `007` keeps its name."""
+    text = read_text(path, MAX_YAML_BYTES)
+    try:
+        depth = 0
+        for event in yaml.parse(text, yaml.BaseLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_NESTING:
+                raise InputError(f"{path} nests over {MAX_NESTING} levels deep. Flatten it.")
+            if getattr(event, "tag", None):
+                raise InputError(f"{path} has a YAML tag, which is never run. Write plain values.")
+        content = yaml.load(text, yaml.BaseLoader) or {}
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}. Correct that line.") from error
+    if not isinstance(content, dict):
+        raise InputError(f"{path} must hold `key: value` lines.")
+    return content
