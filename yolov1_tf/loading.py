@@ -1,0 +1,47 @@
+"""Resolving what users call a model: a file, a run folder, or a shipped name such as edge-s:float."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from yolov1_edge.backends import find_model
+from yolov1_edge.detector import DEFAULT_CONF, DEFAULT_IOU, Detector
+from yolov1_edge.errors import InputError
+from yolov1_edge.spec import ModelSpec
+from yolov1_tf.framework import silenced
+
+SHIPPED_FLOAT = Path(__file__).parent / "models" / "weights"
+BEST_MODEL = "best.keras"
+
+
+def model_path(model: str | Path) -> Path:
+    shipped = {f"{path.stem}:float": path for path in SHIPPED_FLOAT.glob("*.keras")}
+    if model in shipped:
+        return shipped[str(model)]
+    if Path(model).is_dir() and f"{model}:float" not in shipped:
+        if not (Path(model) / BEST_MODEL).is_file():
+            raise InputError(f"{model} has no {BEST_MODEL}. Give a model file, or a run that has validated once.")
+        return Path(model) / BEST_MODEL
+    return find_model(model)
+
+
+def float_model_path(model: str | Path) -> Path:
+    """Like `model_path`, where only a Keras model will do; a shipped name then means its float original."""
+    path = model_path(f"{model}:float" if model in [file.stem for file in SHIPPED_FLOAT.glob("*.keras")] else model)
+    if path.suffix != ".keras":
+        raise InputError(f"{model} is not a Keras model. Give a run folder or the .keras file that it came from.")
+    return path
+
+
+def load_detector(
+    model: str | Path, conf: float = DEFAULT_CONF, iou: float = DEFAULT_IOU, threads: int | None = None
+) -> Detector:
+    """Open any model as a `Detector`. Only a Keras model loads Keras."""
+    path = model_path(model)
+    if path.suffix != ".keras":
+        with silenced(2):  # The runtime announces its delegate.
+            return Detector(path, conf, iou, threads)
+    ModelSpec.read(path)  # Refuse a broken file before the slow import.
+    from yolov1_tf.models.network import KerasBackend, Network
+
+    return Detector(KerasBackend(Network.load(path)), conf, iou)

@@ -1,0 +1,5 @@
+"""Networks, their weights and their files."""
+
+from yolov1_tf import framework
+
+framework.start()

@@ -1,0 +1,99 @@
+"""Training settings: one definition for the flags, the YAML file and the Python API."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any, Mapping, Sequence
+
+import yaml
+
+from yolov1_edge.errors import InputError, unknown_name
+from yolov1_edge.spec import RESIZE_MODES
+from yolov1_tf.text_files import read_yaml
+from yolov1_tf.values import Parser, input_size, number, one_of, switch, text, texts
+
+MODELS = ("edge-s", "paper", "darknet", "fast")
+
+
+def _setting(default: Any, parse: Parser, explanation: str) -> Any:
+    return field(default=default, metadata={"parse": parse, "help": explanation})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What to train and how. None leaves the choice to the starting weights, the model or the recipe."""
+
+    data: Sequence[str] = _setting((), texts, "a data set's folder or data.yaml; several add up")
+    split: str | None = _setting(None, text, "the split to train on (default: train)")
+    val_split: str | None = _setting(
+        None, text, "the split to validate on (default: val, else a held-out slice); none turns validation off"
+    )
+    model: str | None = _setting(None, one_of(*MODELS), f"{', '.join(MODELS)} (default: as --weights, else edge-s)")
+    recipe: str | None = _setting(None, one_of("edge", "paper"), "edge or paper: loss, augmentation and schedule")
+    weights: str | None = _setting(
+        None, text, "a model, run or pretrained file to start from, or none (default: the shipped edge model)"
+    )
+    backbone: str | None = _setting(None, text, "with --weights none: the ImageNet weights' Hub name or folder")
+    size: str | None = _setting(None, input_size, "input size, N or WIDTHxHEIGHT (default: 256 for edge-s, else 448)")
+    resize: str | None = _setting(None, one_of(*RESIZE_MODES), "stretch (default) or letterbox")
+    grid: int | None = _setting(None, number(int, 1, 64), "S, for the models with a dense head (default: 7)")
+    boxes: int | None = _setting(None, number(int, 1, 16), "B, the boxes that a cell predicts")
+    classes_per_box: bool | None = _setting(None, switch, "give each box its own classes, so a cell finds B objects")
+    assignment: str = _setting(
+        "distinct", one_of("distinct", "overlap"), "paper recipe with --classes-per-box: distinct (default) or overlap"
+    )
+    rescore: bool = _setting(True, switch, "paper recipe: train confidence to the IoU (default) rather than to 1")
+    batch_norm: bool | None = _setting(None, switch, "the paper model: batch norm after each convolution (default)")
+    epochs: int | None = _setting(None, number(int, 1), "the schedule's length in passes over the data")
+    minutes: float | None = _setting(None, number(float, 0.01), "fit the run into this time; the earlier limit wins")
+    batch_size: int | None = _setting(None, number(int, 2), "images in an update (default: edge 16, paper 64)")
+    micro_batch: int | None = _setting(
+        None, number(int, 2), "images in memory at once; gradients accumulate up to the batch size"
+    )
+    learning_rate: float | None = _setting(None, number(float, 1e-9), "the peak rate (default: edge 0.002, paper 0.01)")
+    freeze: int = _setting(8, number(int, 0, 32), "keep an edge backbone fixed down to this stride (default: 8)")
+    augment: bool = _setting(True, switch, "augment the training images (default)")
+    patience: int | None = _setting(None, number(int, 1), "stop after this many validations without a better mAP")
+    seed: int = _setting(0, number(int, 0, 2**31), "seeds the weights, order, augmentation and held-out slice")
+    tensorboard: bool = _setting(False, switch, "write TensorBoard logs into the run folder")
+
+    def __post_init__(self) -> None:
+        for entry in fields(self):
+            value = getattr(self, entry.name)
+            try:
+                object.__setattr__(self, entry.name, entry.default if value is None else entry.metadata["parse"](value))
+            except InputError as error:
+                shown = f" '{value}'" if isinstance(value, (str, int, float)) else ""
+                raise InputError(f"Bad {entry.name}{shown}: {error}.") from None
+
+    @classmethod
+    def from_mapping(cls, values: Mapping[str, Any]) -> Settings:
+        known = [entry.name for entry in fields(cls)]
+        for key in values:
+            if key not in known:
+                raise unknown_name("setting", key, known)
+        return cls(**values)
+
+    def to_yaml(self) -> str:
+        chosen = {key: value for key, value in asdict(self).items() if value is not None}
+        return yaml.safe_dump({**chosen, "data": list(self.data)}, sort_keys=False, allow_unicode=True)
+
+    @property
+    def input_hw(self) -> tuple[int, int] | None:
+        if self.size is None:
+            return None
+        sides = [int(side) for side in self.size.split("x")]
+        return sides[-1], sides[0]
+
+
+def read_options(path: Path) -> dict[str, Any]:
+    """Return the checked settings that a YAML file gives. Its `data` may be relative to the file."""
+    options = {key.replace("-", "_"): value for key, value in read_yaml(path).items() if value not in ("", "null", "~")}
+    try:
+        data = Settings.from_mapping(options).data
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    if data:
+        options["data"] = [str(path.parent / source) if (path.parent / source).exists() else source for source in data]
+    return options

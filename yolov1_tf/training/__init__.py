@@ -1,0 +1,5 @@
+"""The input pipeline, losses, recipes and training loop."""
+
+from yolov1_tf import framework
+
+framework.start()
