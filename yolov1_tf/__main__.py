@@ -1,0 +1,5 @@
+import sys
+
+from yolov1_tf.cli import main
+
+sys.exit(main())

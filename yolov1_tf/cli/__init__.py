@@ -1,0 +1,59 @@
+"""The `yolov1` command. Each subcommand is a module with `configure(parser)` and `run(args)`, imported when chosen."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import logging
+import os
+import sys
+from typing import Sequence
+
+from yolov1_edge.errors import InputError, missing_extra
+
+COMMANDS = {
+    "demo": "run the whole job in miniature, with no download",
+    "detect": "find objects in images",
+    "train": "train a detector on labelled images",
+    "convert": "turn a trained model into a TFLite file",
+    "compare": "score several models on the same images",
+    "eval": "score a model, or a file of detections",
+    "data": "check, list or download a data set",
+    "explain": "draw the paper's figure: grid, boxes, class map and result",
+    "pretrain": "train the paper's first 20 convolutions as a classifier",
+    "import": "read darknet's .cfg and .weights",
+}
+_TRAIN_PACKAGES = ("tensorflow", "jinja2", "matplotlib", "safetensors", "huggingface_hub", "tensorboardX", "filelock")
+log = logging.getLogger("yolov1_tf")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
+    parser = argparse.ArgumentParser(prog="yolov1", description="From labelled images to an int8 YOLOv1 detector.")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    try:
+        for name, summary in COMMANDS.items():
+            command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+            if arguments[:1] == [name]:
+                module = importlib.import_module(f"yolov1_tf.cli.{name}_command")
+                module.configure(command)
+                command.set_defaults(run=module.run, usage_error=command.error)
+        args = parser.parse_args(arguments)
+        status = args.run(args) or 0
+        sys.stdout.flush()
+        return status
+    except InputError as error:
+        log.error("error: %s", error)
+    except ModuleNotFoundError as error:
+        if error.name not in _TRAIN_PACKAGES:
+            raise
+        log.error("error: %s", missing_extra(str(error.name), "train"))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the final flush would complain.
+    except OSError as error:
+        log.error("error: %s: %s. Check the path, its permissions and the free space.", error.filename, error.strerror)
+    except KeyboardInterrupt:
+        log.error("Interrupted.")
+    return 1

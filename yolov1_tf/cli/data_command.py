@@ -1,0 +1,85 @@
+"""yolov1 data"""
+
+from __future__ import annotations
+
+import argparse
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from yolov1_edge.drawing import save_picture
+from yolov1_edge.sources import output_names
+from yolov1_tf.cli.options import checked, print_table
+from yolov1_tf.datasets.checking import Findings, check_dataset, labelled_sheet
+from yolov1_tf.datasets.download import ARCHIVES, download
+from yolov1_tf.datasets.reading import open_catalogs, read_split, report_problems
+from yolov1_tf.runs import RUNS
+from yolov1_tf.values import number
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(metavar="ACTION", required=True)
+    check = actions.add_parser("check", help="report what is in a data set and what is wrong with it")
+    listing = actions.add_parser("list", help="print each image's objects")
+    for action, function in ((check, _check), (listing, _list)):
+        action.add_argument("data", nargs="+", metavar="DATA", help="a folder or data.yaml; several add up")
+        action.add_argument("--split", help="default: every image, once")
+        action.add_argument("--json", action="store_true", help="print JSON")
+        action.set_defaults(action=function)
+    check.add_argument("--grid", type=checked(number(int, 1)), default=16, help="S (default: 16, as edge-s has)")
+    check.add_argument("--sheet", type=Path, metavar="FILE", help="the contact sheet (default: under runs/)")
+    fetch = actions.add_parser("download", help="get PASCAL VOC")
+    fetch.add_argument("name", choices=ARCHIVES)
+    fetch.add_argument("--out", type=Path, default=Path(), metavar="DIR", help="where VOCdevkit goes (default: here)")
+    fetch.add_argument("--mirror", metavar="URL", help="a folder that holds the same archives")
+    fetch.set_defaults(action=lambda args: print(download(args.name, args.out, args.mirror)))
+
+
+def run(args: argparse.Namespace) -> int | None:
+    return args.action(args)
+
+
+def _list(args: argparse.Namespace) -> int:
+    dataset = read_split(open_catalogs(args.data), args.split)
+    for record in dataset.records:
+        if args.json:
+            print(json.dumps(record.to_dict()))
+            continue
+        print(f"{record.path}: {record.size_wh[0]}x{record.size_wh[1]}")
+        for name, box, difficult in zip(record.names, record.xyxy, record.difficult):
+            print(f"  {name} at [{', '.join(f'{edge:g}' for edge in box)}]{', difficult' if difficult else ''}")
+    report_problems(dataset.problems)
+    return int(any(problem.kind == "image" for problem in dataset.problems))
+
+
+def _check(args: argparse.Namespace) -> int:
+    findings, dataset = check_dataset(args.data, args.split, (args.grid, args.grid))
+    sheet = None
+    if dataset.records:
+        if args.sheet and args.sheet.resolve() in {record.path.resolve() for record in dataset.records}:
+            args.usage_error("--sheet would overwrite one of the images")
+        default = Path("contact-sheet.jpg")
+        sheet = args.sheet or output_names([default], RUNS)[default]
+        save_picture(labelled_sheet(dataset), sheet)
+    if args.json:
+        print(json.dumps({**asdict(findings), "contact_sheet": sheet and str(sheet)}))
+    else:
+        _print_findings(findings)
+        print(f"Contact sheet: {sheet}" if sheet else "No image is usable.")
+    return int(any(problem.kind != "unlabelled" for problem in dataset.problems))
+
+
+def _print_findings(findings: Findings) -> None:
+    print(f"{findings.images} usable images, {findings.empty_images} of them without objects")
+    print_table([("class", "objects"), *((name, str(count)) for name, count in findings.objects.items())])
+    print(f"Difficult or crowd objects, which are ignored: {findings.difficult}")
+    for side, (low, middle, high) in findings.box_percentiles.items():
+        print(f"Box {side}: median {middle:.1%} of the image; nine in ten from {low:.1%} to {high:.1%}")
+    columns, rows = findings.grid_wh
+    print(f"A {columns}x{rows} grid with one object a cell cannot hold {findings.lost_to_grid:.1%} of the objects")
+    for first, second in findings.similar_names:
+        print(f"Similar class names: '{first}' and '{second}'. If they are one class, rename one.")
+    for shared in findings.shared_between_splits:
+        print(f"Same photo in several splits: {shared}")
+    for problem in findings.problems:
+        print(f"Left out: {problem['message']}")

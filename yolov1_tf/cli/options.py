@@ -1,0 +1,46 @@
+"""Options and printing that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any, Callable, Sequence
+
+from yolov1_edge.detector import DEFAULT_CONF, DEFAULT_IOU, DEFAULT_MODEL
+from yolov1_edge.errors import InputError
+from yolov1_tf.values import Parser, number
+
+MODEL_HELP = "a model file, a run folder, edge-s (int8) or edge-s:float"
+
+
+def checked(parse: Parser) -> Callable[[str], Any]:
+    """Make a bad value a usage error."""
+
+    def convert(text: str) -> Any:
+        try:
+            return parse(text)
+        except InputError as error:
+            raise argparse.ArgumentTypeError(f"{error}, not '{text}'") from None
+
+    return convert
+
+
+def add_detector_options(parser: argparse.ArgumentParser) -> None:
+    share = checked(number(float, 0, 1))
+    parser.add_argument("--model", default=DEFAULT_MODEL, help=f"{MODEL_HELP} (default: %(default)s)")
+    parser.add_argument("--conf", type=share, default=DEFAULT_CONF, help="lowest score shown (default: %(default)s)")
+    parser.add_argument("--iou", type=share, default=DEFAULT_IOU, help="NMS overlap limit (default: %(default)s)")
+
+
+def add_scoring_options(parser: argparse.ArgumentParser) -> None:
+    from yolov1_tf.evaluation.average_precision import METRICS
+
+    parser.add_argument("--data", action="append", required=True, help="a data set; several add up")
+    parser.add_argument("--split", help="the split to score on (default: test, else val)")
+    parser.add_argument("--metric", choices=METRICS, help="default: voc07 on VOC2007, else voc12")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    for first, *rest in rows:
+        print("  ".join([first.ljust(widths[0]), *(cell.rjust(width) for cell, width in zip(rest, widths[1:]))]))

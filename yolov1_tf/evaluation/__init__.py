@@ -1,0 +1,1 @@
+"""Scoring and comparing detectors. Nothing here needs TensorFlow."""

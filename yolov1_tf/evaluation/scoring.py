@@ -1,0 +1,100 @@
+"""Scoring a model, or a file of its detections, on a data set."""
+
+from __future__ import annotations
+
+import json
+import logging
+from pathlib import Path
+from typing import Sequence
+
+import numpy as np
+from tqdm import tqdm
+
+from yolov1_edge.detections import Detections
+from yolov1_edge.detector import Detector
+from yolov1_edge.errors import InputError
+from yolov1_tf.datasets.folder import FileIndex
+from yolov1_tf.datasets.reading import SCORING, open_catalogs, read_split, report_problems
+from yolov1_tf.datasets.record import Dataset, Record
+from yolov1_tf.evaluation.average_precision import Score, default_metric, score_detections
+from yolov1_tf.loading import load_detector
+from yolov1_tf.text_files import MAX_COLLECTION_BYTES, read_text
+
+log = logging.getLogger(__name__)
+
+SCORING_CONF = 0.001  # AP needs the whole precision-recall curve.
+
+
+def evaluate(
+    model: str | Path, data: Sequence[str | Path], split: str | None = None, metric: str | None = None
+) -> Score:
+    """Score a model, or the JSON lines that `yolov1 detect --json` wrote."""
+    dataset = scoring_data(data, split)
+    if Path(model).suffix.lower() in (".jsonl", ".json", ".ndjson"):
+        found = read_detections(Path(model), dataset.records)
+    else:
+        detector = load_detector(model, SCORING_CONF)
+        check_classes(model, detector.spec.class_names, dataset)
+        found = detect_all(detector, dataset.records)
+    return score_detections(dataset.records, found, metric or default_metric(dataset.records))
+
+
+def scoring_data(data: Sequence[str | Path], split: str | None) -> Dataset:
+    """Read the split to score on. A score over part of it would mislead, so a broken image is an error."""
+    dataset = read_split(open_catalogs(data), split, SCORING)
+    broken = [problem.message for problem in dataset.problems if problem.kind == "image"]
+    if broken:
+        raise InputError(broken[0] + (f" `yolov1 data check` names {len(broken) - 1} more." if broken[1:] else ""))
+    report_problems(dataset.problems)
+    return dataset
+
+
+def check_classes(model: str | Path, class_names: Sequence[str], dataset: Dataset) -> None:
+    labelled = {name for record in dataset.records for name in record.names}
+    unknown = sorted(labelled - set(class_names))
+    if labelled and len(unknown) == len(labelled):
+        raise InputError(f"{model} knows none of this data's classes ({', '.join(unknown[:5])}). Train on it first.")
+    if unknown:
+        log.warning("%s does not know %s, which score 0.", model, ", ".join(unknown))
+
+
+def detect_all(detector: Detector, records: Sequence[Record]) -> list[Detections]:
+    found = detector.map(record.path for record in records)
+    return list(tqdm(found, "Detecting", len(records), disable=None, leave=False))
+
+
+def read_detections(path: Path, records: Sequence[Record]) -> list[Detections]:
+    """Match JSON lines to `records` by file name. An image without a line has no detections."""
+    index = FileIndex(record.path for record in records)
+    found: dict[Path, Detections] = {}
+    for number, line in enumerate(read_text(path, MAX_COLLECTION_BYTES).split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            entry = json.loads(line)
+            images, detections = index.named(entry["source"], Path()), _parse(entry)
+        except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+            raise InputError(
+                f"{path}:{number}: not a line of `yolov1 detect --json` ({type(error).__name__}: {error}). "
+                "Expected one object a line, with source and detections."
+            ) from error
+        if len(images) > 1 or (images and images[0] in found):
+            raise InputError(f"{path}:{number}: the name '{entry['source']}' is not unique. Keep one line an image.")
+        found.update((image, detections) for image in images)
+    if not found:
+        raise InputError(f"{path} names none of the images in this split. Check --data and --split.")
+    if len(found) < len(records):
+        log.warning("%s lacks %d of the images, whose objects count as missed.", path, len(records) - len(found))
+    nothing = _parse({"detections": []})
+    return [found.get(record.path, nothing) for record in records]
+
+
+def _parse(entry: dict) -> Detections:
+    items = entry["detections"]
+    xyxy = np.array([item["xyxy"] for item in items], float).reshape(len(items), 4)
+    scores = np.array([item["score"] for item in items], float).reshape(len(items))
+    if not np.isfinite(xyxy.sum() + scores.sum()):
+        raise ValueError("a score or coordinate is not a finite number")
+    names, class_id = np.unique([str(item["class"]) for item in items], return_inverse=True)
+    size_wh = entry.get("width", 0), entry.get("height", 0)
+    return Detections(xyxy, scores, class_id, tuple(names.tolist()), size_wh)[np.argsort(-scores, kind="stable")]
