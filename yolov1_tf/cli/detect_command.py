@@ -29,6 +29,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     images = find_images(args.sources, skip=args.save)
+    if (
+        args.save
+        and args.save.is_dir()
+        and any(Path(each).resolve() in args.save.resolve().parents for each in args.sources)
+    ):
+        log.info("Not reading %s, since the pictures go there.", args.save)
     targets = output_names(images, args.save) if args.save else {}
     detector = load_detector(args.model, args.conf, args.iou, args.threads)
     wanted = [name.strip() for name in (args.classes or "").split(",") if name.strip()]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from functools import partial
 from typing import Callable, Iterator, Sequence
 
@@ -41,7 +42,8 @@ def to_tflite(
             yield [images]
 
     function = tf.function(run, autograph=False).get_concrete_function(tf.TensorSpec((1, *input_hw, 3), name=INPUT))
-    with silenced(1, 2):
+    with silenced(1, 2), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Statistics for quantized inputs")  # Calibration supplies them.
         converter = tf.lite.TFLiteConverter.from_concrete_functions([function])
         if precision != "fp32":
             converter.optimizations = [tf.lite.Optimize.DEFAULT]

@@ -1,0 +1,222 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from yolov1_edge import InputError
+from yolov1_tf.datasets.checking import check_dataset, similar_names
+from yolov1_tf.datasets.reading import open_catalogs, read_split
+from yolov1_tf.datasets.splitting import training_splits
+
+BOX = [10, 20, 50, 40]
+XML = """<annotation><filename>stale.jpg</filename><owner><name>Owner</name></owner>
+<size><width>100</width><height>80</height></size>
+<object><part><name>head</name><bndbox><xmin>1</xmin><ymin>1</ymin><xmax>5</xmax><ymax>5</ymax></bndbox></part>
+<name>猫</name>
+<bndbox><xmin>11</xmin><ymin>21</ymin><xmax>50</xmax><ymax>40</ymax></bndbox></object></annotation>"""
+LINE = "0 0.3 0.375 0.4 0.25\n"
+
+
+def coco(file_name="a.jpg", image_id=7, **changes):
+    entry = {"id": 1, "image_id": 7, "category_id": 90, "bbox": [10, 20, 40, 20], **changes}
+    image = {"id": image_id, "file_name": file_name, "width": 100, "height": 80}
+    return json.dumps({"images": [image], "annotations": [entry], "categories": [{"id": 90, "name": "猫"}]})
+
+
+def make(files, root="data"):
+    """Write a data set. A number stands for an image of noise from that seed."""
+    for name, content in files.items():
+        path = Path(root, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, int):
+            noise = np.random.default_rng(content).integers(0, 256, (8, 10, 3), np.uint8)
+            Image.fromarray(noise).resize((100, 80)).save(path, "PNG")
+        else:
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return root
+
+
+def read(*roots, split=None):
+    return read_split(open_catalogs(roots), split)
+
+
+SAME_DATA = {
+    "labelImg": {"a.jpg": 0, "a.xml": XML, "._a.xml": "junk", "._a.jpg": "junk", "predefined_classes.txt": "x"},
+    "devkit": {"VOC2012/JPEGImages/a.jpg": 0, "VOC2012/Annotations/a.xml": XML, "VOC2012/ImageSets/Main/val.txt": "a"},
+    "any folders": {"pics/a.JPG": 0, "boxes/a.XML": XML, "notes.xml": "<notes/>"},
+    "by filename": {"stale.jpg": 0, "1.xml": XML},
+    "bom and crlf": {"a.jpg": 0, "a.xml": XML.replace("\n", "\r\n").encode("utf-8-sig")},
+    "utf-16": {"a.jpg": 0, "a.xml": XML.encode("utf-16")},
+    "gbk": {"a.jpg": 0, "a.xml": ('\n<?xml version="1.0" encoding="GBK"?>' + XML).encode("gbk")},
+    "floats and spaces": {"a.jpg": 0, "a.xml": XML.replace(">11<", "> 11.0\t<").replace("猫", "\n 猫 ")},
+    "size 0": {"a.jpg": 0, "a.xml": XML.replace(">100<", ">0<").replace(">80<", "><")},
+    "classes.txt": {"a.jpg": 0, "a.txt": LINE, "classes.txt": "猫\r\n\r\n".encode("utf-8-sig"), "runs/x/batch.jpg": 1},
+    "label studio yolo": {"images/a.png": 0, "labels/a.txt": LINE, "classes.txt": "猫", "notes.json": "{}"},
+    "cvat yolo": {
+        "obj_train_data/a.jpg": 0,
+        "obj_train_data/a.txt": LINE,
+        "obj.names": "猫",
+        "train.txt": "data/x/a.jpg",
+    },
+    "roboflow": {
+        "train/images/a.jpg": 0,
+        "train/labels/a.txt": LINE,
+        "data.yaml": "train: ../train/images\nnames: [猫]",
+    },
+    "windows": {
+        "images/train/a.jpg": 0,
+        "labels/train/a.txt": "\ufeff0.0\t0.3  0.375 0.4 0.25 \r\n\r\n",
+        "set.yaml": "path: C:\\me\\set\ntrain: images\\train\nval:\nnames:\n  0: 猫",
+    },
+    "polygon": {"a.jpg": 0, "a.txt": "0 0.1 0.25 0.5 0.3 0.2 0.5", "classes.txt": "猫"},
+    "coco": {"train2017/a.jpg": 0, "annotations/instances_train2017.json": coco()},
+    "coco string ids": {
+        "images/a.jpg": 0,
+        "result.json": coco("C:\\up\\a.jpg", "7", category_id=90.0).encode("utf-8-sig"),
+    },
+    "coco polygon": {"a.jpg": 0, "x.json": coco(bbox=[], segmentation=[[10, 20, 50, 25, 20, 40]])},
+}
+
+
+@pytest.mark.parametrize("files", SAME_DATA.values(), ids=SAME_DATA)
+def test_every_layout_gives_the_same_record(files):
+    dataset = read(make(files))
+    (record,) = dataset.records
+    assert (record.names, record.size_wh, dataset.problems) == (("猫",), (100, 80), [])
+    np.testing.assert_allclose(record.xyxy, [BOX], atol=1e-9)
+
+
+BROKEN = {
+    "a.xml:5: <xmin> must be a number": {"a.xml": XML.replace(">11<", ">1,5<")},
+    "a.xml:5: the '猫' box has no area": {"a.xml": XML.replace(">50<", ">11<")},
+    "not a finite number": {"a.xml": XML.replace(">50<", ">nan<")},
+    "a.xml is not valid XML": {"a.xml": XML[:-30]},
+    "XML entity": {"a.xml": '<!DOCTYPE a [<!ENTITY x "y">]>' + XML},
+    "levels deep": {"a.xml": "<annotation>" * 99},
+    "over the limit": {"a.xml": " " * (17 << 20)},
+    "annotation is for 200×80": {"a.xml": XML.replace(">100<", ">200<")},
+    "lists 'b', which has no XML": {"a.xml": XML, "ImageSets/Main/train.txt": "a\nb"},
+    "a.txt:2: class 3": {"a.txt": LINE + "3 .5 .5 .1 .1", "classes.txt": "猫"},
+    "a.txt:1: 50 is not a fraction": {"a.txt": "0 10 20 50 40", "classes.txt": "猫"},
+    "decimal points": {"a.txt": "0 0,5 0,5 0,1 0,1", "classes.txt": "猫"},
+    "category 3 is not listed": {"x.json": coco(category_id=3)},
+    "'b.jpg' is missing": {"x.json": coco("b.jpg")},
+    "unlisted image id 7": {"x.json": coco(image_id=8)},
+}
+
+
+@pytest.mark.parametrize("message", BROKEN)
+def test_a_broken_annotation_is_named(message):
+    (problem,) = read(make({"a.jpg": 0, **BROKEN[message]})).problems
+    assert message in problem.message
+
+
+UNUSABLE = {
+    "holds no annotations": {},
+    "YAML tag": {"data.yaml": "names: !!python/object/apply:print [a]"},
+    "levels deep": {"data.yaml": "names: " + "[" * 5000},
+    "x.json:1: not valid JSON": {"x.json": coco()[:-9]},
+    "nested too deeply": {"x.json": '{"images": ' + "[" * 100_000},
+    "no images at 'train": {"data.yaml": "train: elsewhere\nnames: [a]"},
+}
+
+
+@pytest.mark.parametrize("message", UNUSABLE)
+def test_an_unusable_data_set_is_refused(message):
+    with pytest.raises(InputError, match=message):
+        read(make({"a.jpg": 0, **UNUSABLE[message]}))
+
+
+@pytest.mark.parametrize(
+    ("orientation", "size", "expected"),
+    [(6, (80, 100), BOX), (6, (100, 80), [40, 10, 60, 50]), (8, (100, 80), [20, 50, 40, 90]), (3, (100, 80), BOX)],
+)
+def test_the_annotations_size_shows_whether_its_tool_applied_exif(orientation, size, expected):
+    make({"a.xml": XML.replace("<width>100", f"<width>{size[0]}").replace("<height>80", f"<height>{size[1]}")})
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    Image.new("RGB", (100, 80)).save("data/a.jpg", exif=exif)
+    assert read("data").records[0].xyxy.tolist() == [expected]
+
+
+def test_yolo_rounding_empty_files_and_names_reused_across_splits():
+    images = {"train/images/a.jpg": 0, "valid/images/a.jpg": 1, "test/images/a.jpg": 2}
+    make({**images, "train/labels/a.txt": "1 .5 .5 1.0004 1", "valid/labels/a.txt": "", "data.yaml": "names: [z, no]"})
+    train, valid, test = (read("data/data.yaml", split=split) for split in ("train", "valid", "test"))
+    assert (train.records[0].xyxy.tolist(), train.class_names) == ([[0, 0, 100, 80]], ("z", "no"))
+    assert valid.records[0].names == test.records[0].names == ()
+
+
+def test_formats_combine_by_class_name_and_crowds_are_ignored():
+    yolo = make({"a.jpg": 0, "a.txt": "1" + LINE[1:], "classes.txt": "dog\n猫"}, "yolo")
+    dataset = read(yolo, make({"a.jpg": 1, "x.json": coco(iscrowd=1)}, "coco"), yolo)
+    assert dataset.class_names == ("dog", "猫")
+    assert [(record.names, record.difficult.tolist()) for record in dataset.records] == [(("猫",), [0]), (("猫",), [1])]
+
+
+def test_a_devkit_adds_up_its_years():
+    for seed, year in enumerate(("VOC2007", "VOC2012")):
+        lists = {"ImageSets/Main/trainval.txt": "a\n", "ImageSets/Main/cat_train.txt": "a -1\n"}
+        make({"JPEGImages/a.jpg": seed, "Annotations/a.xml": XML, **lists}, f"VOCdevkit/{year}")
+    assert [record.path.parts[-3] for record in read("VOCdevkit", split="trainval").records] == ["VOC2007", "VOC2012"]
+    with pytest.raises(InputError, match="Choose with --split from: trainval, all"):
+        read("VOCdevkit", split="test")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_held_out_slice_keeps_near_duplicates_on_one_side(seed):
+    make({"bad.jpg": "no", "bad.xml": XML})
+    for number in range(20):
+        make({f"{number}_a.jpg": number, f"{number}_a.xml": XML, f"{number}_b.xml": XML})
+        Image.open(f"data/{number}_a.jpg").save(f"data/{number}_b.jpg", quality=92, subsampling=0)
+    train, validation = training_splits(open_catalogs(["data"]), None, None, seed)
+    photos = [{record.path.stem[:-2] for record in side.records} for side in (train, validation)]
+    assert (len(train.records), len(validation.records)) == (34, 6)
+    assert not photos[0] & photos[1]
+    assert "bad.jpg" in train.problems[0].message
+    again = training_splits(open_catalogs([shutil.copytree("data", "moved")]), None, None, seed)[1]
+    assert [record.path.name for record in again.records] == [record.path.name for record in validation.records]
+
+
+def test_training_never_validates_on_trained_or_test_images(shapes):
+    train, validation = training_splits(open_catalogs([shapes]), "trainval", None, 0)
+    names = [record.path.name for record in train.records + validation.records]
+    assert len(set(names)) == len(names) == 40
+    assert not any(name.startswith("test") for name in names)
+    with pytest.raises(InputError, match="is trained on"):
+        training_splits(open_catalogs([shapes]), "trainval", "val", 0)
+
+
+def test_check_reports_everything(yolov1):
+    labels = {"train/a.txt": LINE * 3, "test/b.txt": "1" + LINE[1:] + "0 .5 .5 0 0", "test/c.txt": LINE}
+    make({"train/a.jpg": 0, "test/b.jpg": 0, "test/c.jpg": "no", "classes.txt": "cat\nCats", **labels})
+    status, out, _ = yolov1("data", "check", "data", "--json")
+    findings = json.loads(out)
+    assert (status, findings["objects"], findings["lost_to_grid"]) == (1, {"cat": 3, "Cats": 1}, 0.5)
+    assert findings["box_percentiles"] == {"width": [0.4] * 3, "height": [0.25] * 3}
+    assert findings["similar_names"] == [["cat", "Cats"]]
+    assert "a.jpg (train) and" in findings["shared_between_splits"][0]
+    assert [problem["kind"] for problem in findings["problems"]] == ["box", "image"]
+    assert Path(findings["contact_sheet"]).is_file()
+    assert "b.txt:2: the 'cat' box has no area" in yolov1("data", "check", "data").out
+
+
+def test_names_that_differ_on_purpose_are_not_similar():
+    assert similar_names(["cat", "car", "black-pawn", "white-pawn", "class10", "class11"]) == []
+
+
+def test_list_prints_the_documented_json(yolov1):
+    line = json.loads(yolov1("data", "list", make(SAME_DATA["labelImg"]), "--json").out)
+    assert line["objects"] == [{"class": "猫", "xyxy": BOX, "difficult": False}]
+    assert (Path(line["source"]).name, line["width"], line["height"]) == ("a.jpg", 100, 80)
+
+
+def test_real_data_sets(shared):
+    findings, _ = check_dataset([shared / "data/bccd"], None, (16, 16))
+    assert (findings.images, sum(findings.objects.values()), len(findings.problems)) == (364, 4888 - 2, 2)
+    chess = shared / "data/chess-yolo"
+    lines = [line for file in chess.glob("test/labels/*.txt") for line in file.read_text().splitlines()]
+    assert sum(len(record.names) for record in read(chess, split="test").records) == len(lines)

@@ -1,0 +1,57 @@
+"""The paper's networks at their real size, and the demo. These take minutes each."""
+
+import json
+import resource
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from yolov1_edge import Detector
+from yolov1_tf.datasets.voc import VOC_CLASSES
+from yolov1_tf.demo.shapes import write_shapes
+
+pytestmark = pytest.mark.slow
+
+
+def command(*arguments):
+    return subprocess.check_output([sys.executable, "-m", "yolov1_tf", *map(str, arguments)], text=True)
+
+
+def test_darknet_has_darknets_size():
+    script = "from yolov1_tf.models.catalogue import *; print(build(default_spec('darknet', {})).model.count_params())"
+    assert int(subprocess.check_output([sys.executable, "-c", script.format(VOC_CLASSES)])) == 197_328_243
+
+
+@pytest.mark.parametrize("model", ["fast", "darknet", "paper"])
+def test_a_step_and_int8_fit_in_20_gb(model):
+    data = write_shapes(Path("data"), {"train": 8})
+    command("train", "--data", data, "--model", model, "--epochs", 1, "--batch-size", 8, "--val-split", "none")
+    assert Detector(command("convert", "--int8").strip()).spec.input_hw == (448, 448)
+    peak_gb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
+    print(f"{model}: at most {peak_gb:.1f} GB")
+    assert peak_gb < 20
+
+
+def test_fast_overfits_32_photos(shared):
+    source, data = shared / "data/voc-sample/VOC2007", Path("data")
+    data.mkdir()
+    for image in sorted(source.glob("JPEGImages/*.jpg"))[:32]:
+        for file in (image, source / "Annotations" / f"{image.stem}.xml"):
+            (data / file.name).symlink_to(file)
+    options = (
+        "--model fast --recipe paper --no-augment --val-split none --batch-size 8 --epochs 60 --learning-rate 5e-4"
+    )
+    command("train", "--data", data, *options.split())
+    models = "runs/train", command("convert", "--int8").strip()
+    result = json.loads(command("compare", *models, "--data", data, "--split", "train", "--json"))
+    original, converted = (model["map"] for model in result["models"])
+    print(f"float {original:.3f}, int8 {converted:.3f}")
+    assert original > 0.9
+    assert converted > original - 0.03
+
+
+def test_the_demo():
+    assert "cat" in command("demo")
+    assert "mAP (voc12)" in Path("yolov1-demo/report.html").read_text()

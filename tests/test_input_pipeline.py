@@ -1,0 +1,63 @@
+import colorsys
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from yolov1_edge import ModelSpec
+from yolov1_edge.preprocessing import preprocess, resize_bilinear
+from yolov1_tf.datasets.reading import open_catalogs, read_split
+from yolov1_tf.training.augmentation import Augmentation
+from yolov1_tf.training.batches import DRAWS, IGNORED, REAL, Batch, Batches
+from yolov1_tf.training.recipes import RECIPES
+
+NOISE = np.random.default_rng(0).integers(0, 256, (1, 16, 24, 3), np.uint8)
+
+
+def augmented(augmentation, pixels, box=(0, 0, 1, 1), draws=None):
+    objects = np.tile(np.float32([*box, 0, REAL]), (len(pixels), 1, 1))
+    draws = np.full((len(pixels), DRAWS), 0.5, np.float32) if draws is None else draws
+    return [np.asarray(part) for part in augmentation(Batch(pixels, objects, draws))]
+
+
+def test_training_sees_the_devices_pixels_through_numpy_and_tf_data(shapes, tmp_path):
+    dataset = read_split(open_catalogs([shapes]), "val")
+    spec = ModelSpec("test", dataset.class_names, (48, 48), (3, 3), 1, resize="letterbox")
+    with closing(Batches(dataset.records, spec, 4, 0, tmp_path)) as batches:
+        epoch = [(np.asarray(Augmentation()(batches.at(step))[0]) * 255).round().astype(np.uint8) for step in (0, 1)]
+        expected = {preprocess(record.path, spec)[0].tobytes() for record in dataset.records}
+        assert {image.tobytes() for image in np.concatenate(epoch)} == expected
+        for ours, theirs in zip(next(batches.from_numpy(5)), next(iter(batches.from_tf_data(5)))):
+            np.testing.assert_array_equal(ours, theirs)
+        np.testing.assert_array_equal(batches.at(5, 1, 2).pixels, batches.at(5).pixels[2:])
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_boxes_move_with_their_pixels(recipe):
+    pixels = np.zeros((40, 64, 96, 3), np.uint8)
+    pixels[:, 16:40, 24:48, 0] = 255
+    draws = np.random.default_rng(1).random((40, DRAWS), np.float32)
+    images, objects = augmented(RECIPES[recipe].augmentation, pixels, (0.25, 0.25, 0.5, 0.625), draws)
+    assert images.min() >= -1e-6
+    assert images.max() <= 1 + 1e-6
+    for image, (row,) in zip(images, objects):
+        red = image[..., 0] - image[..., 1]
+        rows, columns = np.nonzero(red > red.max() / 2)
+        painted = columns.min(), rows.min(), columns.max() + 1, rows.max() + 1
+        np.testing.assert_allclose(row[:4] * (96, 64, 96, 64), painted, atol=1.01)
+
+
+def test_zooming_uses_the_devices_resize_and_ignores_what_it_mostly_crops():
+    images, objects = augmented(Augmentation(zoom=(2, 2)), NOISE, (0, 0, 0.3, 0.3))
+    np.testing.assert_allclose(images[0] * 255, resize_bilinear(NOISE[0], 32, 48)[8:24, 12:36], atol=0.51)
+    assert objects[0, 0, 5] == IGNORED
+
+
+@pytest.mark.parametrize(("draw", "factor"), [(0, 1 / 1.5), (1, 1.5)])
+def test_colour_changes_are_those_of_hsv(draw, factor):
+    images, _ = augmented(
+        Augmentation(exposure=1.5, saturation=1.5), NOISE, draws=np.full((1, DRAWS), draw, np.float32)
+    )
+    hsv = [colorsys.rgb_to_hsv(*pixel) for pixel in NOISE.reshape(-1, 3) / 255]
+    expected = [colorsys.hsv_to_rgb(hue, min(1, s * factor), min(1, v * factor)) for hue, s, v in hsv]
+    np.testing.assert_allclose(images.reshape(-1, 3), expected, atol=1e-4)
