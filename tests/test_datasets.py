@@ -8,8 +8,11 @@ from PIL import Image
 
 from yolov1_edge import InputError
 from yolov1_tf.datasets.checking import check_dataset, similar_names
+from yolov1_tf.datasets.duplicates import duplicate_groups, thumbnail
 from yolov1_tf.datasets.reading import open_catalogs, read_split
+from yolov1_tf.datasets.record import Record
 from yolov1_tf.datasets.splitting import training_splits
+from yolov1_tf.demo import PHOTO
 
 BOX = [10, 20, 50, 40]
 XML = """<annotation><filename>stale.jpg</filename><owner><name>Owner</name></owner>
@@ -95,8 +98,8 @@ BROKEN = {
     "not a finite number": {"a.xml": XML.replace(">50<", ">nan<")},
     "a.xml is not valid XML": {"a.xml": XML[:-30]},
     "XML entity": {"a.xml": '<!DOCTYPE a [<!ENTITY x "y">]>' + XML},
-    "levels deep": {"a.xml": "<annotation>" * 99},
-    "over the limit": {"a.xml": " " * (17 << 20)},
+    "levels deep": {"a.xml": "<annotation>" * 99 + "</annotation>" * 99},
+    "over the limit": {"a.xml": " " * (5 << 20)},
     "annotation is for 200×80": {"a.xml": XML.replace(">100<", ">200<")},
     "lists 'b', which has no XML": {"a.xml": XML, "ImageSets/Main/train.txt": "a\nb"},
     "a.txt:2: class 3": {"a.txt": LINE + "3 .5 .5 .1 .1", "classes.txt": "猫"},
@@ -157,6 +160,18 @@ def test_formats_combine_by_class_name_and_crowds_are_ignored():
     assert [(record.names, record.difficult.tolist()) for record in dataset.records] == [(("猫",), [0]), (("猫",), [1])]
 
 
+def test_accents_and_spaces_do_not_make_a_new_class():
+    make(
+        {
+            "a.jpg": 0,
+            "a.xml": XML.replace("猫", "cafe\u0301\u00a0cup"),
+            "b.jpg": 1,
+            "b.xml": XML.replace("猫", "café cup"),
+        }
+    )
+    assert read("data").class_names == ("café cup",)
+
+
 def test_a_devkit_adds_up_its_years():
     for seed, year in enumerate(("VOC2007", "VOC2012")):
         lists = {"ImageSets/Main/trainval.txt": "a\n", "ImageSets/Main/cat_train.txt": "a -1\n"}
@@ -179,6 +194,20 @@ def test_a_held_out_slice_keeps_near_duplicates_on_one_side(seed):
     assert "bad.jpg" in train.problems[0].message
     again = training_splits(open_catalogs([shutil.copytree("data", "moved")]), None, None, seed)[1]
     assert [record.path.name for record in again.records] == [record.path.name for record in validation.records]
+
+
+def test_edited_copies_are_near_duplicates_but_a_fixed_cameras_scenes_are_not():
+    photo = Image.open(PHOTO)
+    moved = photo.copy()
+    moved.paste("white", (40, 40, 48, 48))
+    brighter, cropped = photo.point(lambda level: level * 1.15), photo.crop((2, 2, 451, 300))
+    records = []
+    for number, image in enumerate([photo, photo.resize((200, 133)), brighter, cropped, moved]):
+        image.save(f"{number}.jpg", quality=60)
+        box = np.array([[0.1, 0.1, 0.2, 0.2] if image is moved else [0.5, 0.5, 0.6, 0.6]]) * (image.size * 2)
+        records.append(Record(Path(f"{number}.jpg"), image.size, box, ("a",), np.array([False])))
+    groups = duplicate_groups(records, {record.path: thumbnail(record.path) for record in records})
+    assert list(groups.values()) == [0, 0, 0, 0, 4]
 
 
 def test_training_never_validates_on_trained_or_test_images(shapes):

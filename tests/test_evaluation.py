@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -7,8 +8,11 @@ import pytest
 from yolov1_edge import Detections
 from yolov1_tf.datasets.record import Record
 from yolov1_tf.demo import PHOTO
+from yolov1_tf.demo.shapes import write_shapes
 from yolov1_tf.evaluation.average_precision import score_detections
 from yolov1_tf.evaluation.comparison import Comparison, Result
+from yolov1_tf.evaluation.scoring import scoring_data
+from yolov1_tf.runs import Run
 
 A, B, C = [0, 0, 10, 10], [20, 0, 30, 10], [40, 0, 50, 10]
 
@@ -72,6 +76,15 @@ def test_bad_json_lines_are_refused(yolov1, shapes, content, message):
 
 def test_a_model_for_other_classes_is_refused(yolov1, shapes):
     assert "knows none of this data's classes" in yolov1("eval", "edge-s", "--data", shapes).err
+
+
+def test_data_without_splits_is_scored_on_what_the_run_held_out():
+    data = write_shapes(Path("data").absolute(), {"train": 4})
+    shutil.rmtree(data / "ImageSets")
+    images = sorted(data.glob("JPEGImages/*"))
+    assert len(scoring_data([data], None).records) == 4
+    Run(Path("run")).save_split(images[:3], images[3:])
+    assert [record.path for record in scoring_data([data], None, [Path("run/best.keras")]).records] == images[3:]
 
 
 def test_names_stay_text_in_the_report():

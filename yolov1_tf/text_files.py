@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import yaml
 
 from yolov1_edge.errors import InputError
 
-MAX_ANNOTATION_BYTES = 16 << 20  # One image's labels, a split list, a class list.
+MAX_ANNOTATION_BYTES = 4 << 20  # One image's labels, or a class list.
 MAX_COLLECTION_BYTES = 1 << 30  # A file that covers a whole data set.
 MAX_YAML_BYTES = 1 << 20
 MAX_NESTING = 32
@@ -18,9 +19,10 @@ MAX_NESTING = 32
 
 def read_bytes(path: Path, limit: int = MAX_ANNOTATION_BYTES) -> bytes:
     try:
-        if path.stat().st_size > limit:
-            raise InputError(f"{path} is over the limit of {limit >> 20} MiB for such a file. Split it up.")
-        return path.read_bytes()
+        with open(path, "rb", buffering=0) as file:
+            if os.fstat(file.fileno()).st_size > limit:
+                raise InputError(f"{path} is over the limit of {limit >> 20} MiB for such a file. Split it up.")
+            return file.read()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from error
 
@@ -37,7 +39,7 @@ def read_text(path: Path, limit: int = MAX_ANNOTATION_BYTES) -> str:
 
 def read_lines(path: Path) -> list[str]:
     """Return the lines that are not blank, stripped."""
-    return [line.strip() for line in read_text(path).splitlines() if line.strip()]
+    return [line.strip() for line in read_text(path, MAX_COLLECTION_BYTES).splitlines() if line.strip()]
 
 
 def read_yaml(path: Path) -> dict[str, Any]:

@@ -56,7 +56,11 @@ def _run(out: str | Path | None, resume: bool, options: dict[str, Any], classifi
             _recorded(data + validation, resumed.split[side], resumed) for side in ("train", "validation")
         )
     report_problems(data.problems)
-    _require_objects(data, validation, settings)
+    if not _has_objects(data):
+        raise InputError(f"{', '.join(settings.data)} has no usable object to train on. Run `yolov1 data check` on it.")
+    if not _has_objects(validation):
+        log.warning("No labelled image is left to validate on, so the run keeps its latest weights.")
+        validation = replace(validation, records=[])
 
     from yolov1_tf.models.network import Network
     from yolov1_tf.training.classifier import starting_classifier, train_classifier
@@ -114,17 +118,8 @@ def _recorded(pool: Dataset, paths: Sequence[str], run: Run) -> Dataset:
     return replace(pool, records=[records[path] for path in paths])
 
 
-def _require_objects(data: Dataset, validation: Dataset, settings: Settings) -> None:
-    def has_objects(dataset: Dataset) -> bool:
-        return any(not record.difficult.all() for record in dataset.records)
-
-    if not has_objects(data):
-        raise InputError(f"{', '.join(settings.data)} has no usable object to train on. Run `yolov1 data check` on it.")
-    if settings.val_split != "none" and not has_objects(validation):
-        raise InputError(
-            f"{', '.join(settings.data)} has no labelled image to validate on that is not also trained on. "
-            "Add images, or train without validation: --val-split none"
-        )
+def _has_objects(dataset: Dataset) -> bool:
+    return any(not record.difficult.all() for record in dataset.records)
 
 
 if __name__ == "__main__":

@@ -56,7 +56,7 @@ def check_dataset(
         grid_wh=grid_wh,
         lost_to_grid=share_lost_to_grid(records, grid_wh),
         similar_names=similar_names(dataset.class_names),
-        shared_between_splits=_shared(catalogs, thumbnails),
+        shared_between_splits=_shared(catalogs, duplicate_groups(records, thumbnails)),
         problems=[problem._asdict() for problem in dataset.problems],
     )
     return findings, dataset
@@ -95,8 +95,7 @@ def labelled_sheet(dataset: Dataset) -> Image.Image:
     return contact_sheet(pictures)
 
 
-def _shared(catalogs: Sequence[Catalog], thumbnails: dict[Path, np.ndarray]) -> list[str]:
-    group_of = dict(zip(thumbnails, duplicate_groups(list(thumbnails), list(thumbnails.values()))))
+def _shared(catalogs: Sequence[Catalog], group_of: dict[Path, int]) -> list[str]:
     members: dict[int, dict[str, Path]] = defaultdict(dict)
     for catalog in catalogs:
         for split in ("train" if "train" in catalog.splits else "trainval", "val", "test"):

@@ -21,7 +21,9 @@ def catalog_class_folders(root: Path) -> Catalog:
             catalog.unlabelled.append(image)
             continue
         catalog.splits.setdefault(split_named(parts[0]) or "" if has_splits else "train", []).append(image)
-        catalog.readers[image] = partial(Annotation, [Label(parts[has_splits], (0, 0, 1, 1), False, str(image))], None)
+        catalog.readers[image] = partial(
+            Annotation, [Label(parts[has_splits], (0, 0, 1, 1), False, image.as_posix)], None
+        )
     if len({read().labels[0].name for read in catalog.readers.values()}) < 2:
         raise InputError(f"{root} needs at least two class folders of images, such as {root / 'cat' / '1.jpg'}.")
     return catalog

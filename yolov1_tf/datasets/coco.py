@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from yolov1_edge.errors import InputError
 from yolov1_tf.datasets.folder import Folder, only_image, split_named
-from yolov1_tf.datasets.record import Annotation, Catalog, Label, Problem, refuse
+from yolov1_tf.datasets.record import Annotation, Catalog, Label, Problem, class_name, refuse
 from yolov1_tf.text_files import MAX_COLLECTION_BYTES, read_text
 
 _OTHER_TASKS = ("captions_", "person_keypoints_", "stuff_", "panoptic_", "image_info_")
@@ -40,7 +40,9 @@ def catalog_coco(folder: Folder) -> Catalog:
 
 def _add_file(catalog: Catalog, folder: Folder, path: Path, content: dict[str, Any]) -> None:
     entries, categories = content.get("annotations") or [], content["categories"]
-    names = {_id(category["id"]): str(category["name"]).strip() for category in categories}
+    names = {_id(category["id"]): class_name(category["name"]) for category in categories}
+    if not all(names.values()):
+        raise InputError(f"{path}: a category has no name. Give it one.")
     by_image = defaultdict(list)
     for entry in entries:
         by_image[_id(entry["image_id"])].append(entry)
@@ -89,7 +91,7 @@ def _read(image: dict[str, Any], entries: list[dict[str, Any]], names: dict[str,
             else:
                 points = [float(value) for polygon in entry["segmentation"] for value in polygon]
                 xyxy = min(points[::2]), min(points[1::2]), max(points[::2]), max(points[1::2])
-            labels.append(Label(names[category], xyxy, _id(entry.get("iscrowd")) in ("1", "True"), place))
+            labels.append(Label(names[category], xyxy, _id(entry.get("iscrowd")) in ("1", "True"), partial(str, place)))
     except InputError:
         raise
     except (KeyError, TypeError, ValueError) as error:

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 from collections import defaultdict
 from pathlib import Path
-from typing import Sequence
+from typing import Mapping, Sequence
 
 import numpy as np
 from PIL import Image
 
 from yolov1_edge.images import read_image
+from yolov1_tf.datasets.record import Record
 
 _SIDE = 32
-# Two thumbnails are the same photo when no patch differs by more than this many grey levels. A moved object
-# changes a few patches a lot, so different scenes from one fixed camera stay apart.
-_TOLERANCE = 12
-_BANDS = 8
+# How many grey levels any patch of two thumbnails may differ by, once their exposure is matched. A fixed camera's
+# scenes can differ in one small object only, so photos whose boxes disagree must be much closer.
+_SAME_BOXES, _OTHER_BOXES = 36, 5
+_BOX_SLACK = 0.02  # In image sizes.
+_BANDS = 16
+_NEIGHBOURS = 16
 
 
 def thumbnail(path: Path) -> np.ndarray:
@@ -24,9 +27,9 @@ def thumbnail(path: Path) -> np.ndarray:
     return np.asarray(Image.fromarray(pixels).convert("L").resize((_SIDE, _SIDE), Image.Resampling.BOX))
 
 
-def duplicate_groups(paths: Sequence[Path], thumbnails: Sequence[np.ndarray]) -> list[int]:
-    """Return a group number for each image: the position of the first of its near duplicates."""
-    leaders = list(range(len(paths)))
+def duplicate_groups(records: Sequence[Record], thumbnails: Mapping[Path, np.ndarray]) -> dict[Path, int]:
+    """Give each image a group number, which its near duplicates share."""
+    leaders = list(range(len(records)))
 
     def leader(index: int) -> int:
         while leaders[index] != index:
@@ -38,23 +41,38 @@ def duplicate_groups(paths: Sequence[Path], thumbnails: Sequence[np.ndarray]) ->
         low, high = sorted((leader(first), leader(second)))
         leaders[high] = low
 
+    levels = np.array([thumbnails[record.path].ravel() for record in records])
     originals: dict[str, int] = {}
     buckets: dict[tuple[int, bytes], list[int]] = defaultdict(list)
-    for index, (path, small) in enumerate(zip(paths, thumbnails)):
-        if ".rf." in path.name:  # Roboflow names a photo's augmented copies NAME.rf.HASH.
-            join(index, originals.setdefault(path.name.partition(".rf.")[0], index))
+    partners = (np.arange(256) * 101 + 57) % 256
+    for index, record in enumerate(records):
+        if ".rf." in record.path.name:  # Roboflow names a photo's augmented copies NAME.rf.HASH.
+            join(index, originals.setdefault(record.path.name.partition(".rf.")[0], index))
         # Near duplicates almost surely agree on one band of a coarse hash, which avoids comparing all pairs.
-        coarse = small.reshape(16, 2, 16, 2).sum(axis=(1, 3)).ravel()
-        bits = coarse > coarse[(np.arange(256) * 101 + 57) % 256]
+        coarse = levels[index].reshape(16, 2, 16, 2).sum(axis=(1, 3), dtype=int).ravel()
+        bits = coarse > coarse[partners] + 8
         candidates: set[int] = set()
         for band in range(_BANDS):
             bucket = buckets[band, bits[band::_BANDS].tobytes()]
-            candidates.update(bucket[-64:])  # A fixed camera fills one bucket; its copies are neighbours in time.
+            candidates.update(bucket[-_NEIGHBOURS:])  # A fixed camera fills a bucket; its copies are close in time.
             bucket.append(index)
-        if candidates:
-            others = np.array(sorted(candidates))
-            levels = small.astype(np.int16)
-            differences = np.abs(np.stack([thumbnails[other] for other in others]) - levels).max(axis=(1, 2))
-            for other in others[differences <= _TOLERANCE].tolist():
+        exact = buckets[-1, levels[index].tobytes()]
+        others = list(candidates.union(exact[-1:]))
+        exact.append(index)
+        for other, difference in zip(others, _differences(levels[index], levels[others]).tolist()):
+            if difference <= _OTHER_BOXES or (difference <= _SAME_BOXES and _same_boxes(record, records[other])):
                 join(index, other)
-    return [leader(index) for index in range(len(paths))]
+    return {record.path: leader(index) for index, record in enumerate(records)}
+
+
+def _differences(own: np.ndarray, others: np.ndarray) -> np.ndarray:
+    own, others = own.astype(np.float32), others.astype(np.float32)
+    gain = ((own.mean() + 1) / (others.mean(axis=1, keepdims=True) + 1)).clip(0.8, 1.25)
+    return np.abs(np.minimum(others * gain, 255) - own).max(axis=1)
+
+
+def _same_boxes(first: Record, second: Record) -> bool:
+    if sorted(first.names) != sorted(second.names):
+        return False
+    edges = [np.sort(record.xyxy / (record.size_wh * 2), axis=0) for record in (first, second)]
+    return bool((np.abs(edges[0] - edges[1]) <= _BOX_SLACK).all())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Callable, NamedTuple, NoReturn, Sequence
@@ -57,12 +58,12 @@ class Dataset:
 
 
 class Label(NamedTuple):
-    """One object as its file gives it. `place` is the file and line, for messages."""
+    """One object as its file gives it. `place` gives the file and line, for messages."""
 
     name: str
     xyxy: Sequence[float]
     difficult: bool
-    place: str
+    place: Callable[[], str]
 
 
 class Annotation(NamedTuple):
@@ -93,6 +94,11 @@ class Catalog:
             for image in self.unlabelled
             if image not in self.readers
         ]
+
+
+def class_name(written: object) -> str:
+    """Spell a name one way, whichever accents and spaces its file has. Anything but text or a number is empty."""
+    return " ".join(unicodedata.normalize("NFC", str(written)).split()) if isinstance(written, (str, int)) else ""
 
 
 def refuse(message: str) -> NoReturn:
@@ -135,7 +141,7 @@ def make_record(image_path: Path, annotation: Annotation, problems: list[Problem
             boxes.append(box)
             labels.append(label)
             continue
-        problems.append(Problem("box", f"{label.place}: the '{label.name}' box {fault}. Redraw or delete it."))
+        problems.append(Problem("box", f"{label.place()}: the '{label.name}' box {fault}. Redraw or delete it."))
     return Record(
         image_path,
         (width, height),

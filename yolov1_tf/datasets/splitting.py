@@ -71,7 +71,7 @@ def training_splits(
     if validating and val_split and not validated - trained:
         raise InputError(f"Every image of split '{val_split}' is trained on. Choose another, or omit --val-split.")
     everything, thumbnails = decode_all(everything)
-    groups = dict(zip(thumbnails, duplicate_groups(list(thumbnails), list(thumbnails.values()))))
+    groups = duplicate_groups(everything.records, thumbnails)
     held: set[int] = set()
     for images in to_slice:
         held |= _hold_out([image for image in images if image in groups], groups, seed)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import json
 import re
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from xml.etree.ElementTree import Element, TreeBuilder
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 from xml.parsers import expat
 
 from yolov1_edge.errors import InputError
 from yolov1_tf.datasets.folder import FileIndex, Folder, only_image, path_parts, split_named
-from yolov1_tf.datasets.record import Annotation, Catalog, Label, refuse
+from yolov1_tf.datasets.record import Annotation, Catalog, Label, class_name, refuse
 from yolov1_tf.text_files import MAX_NESTING, read_bytes, read_lines
 
 VOC_CLASSES = (
@@ -30,7 +32,7 @@ def catalog_voc(folder: Folder) -> Catalog:
     for file, candidates in sorted(files, key=lambda pair: len(pair[1]) != 1):
         try:
             if len(candidates) != 1:
-                root, _ = _parse(file)
+                root = _Document(file).root
                 if root.tag != "annotation":
                     continue
                 written = _text(root, "filename")
@@ -65,7 +67,8 @@ def catalog_voc(folder: Folder) -> Catalog:
 
 
 def read_voc(path: Path) -> Annotation:
-    root, lines = _parse(path)
+    document = _Document(path)
+    root = document.root
     if root.tag != "annotation":
         raise InputError(f"{path} is not a VOC annotation: it starts with <{root.tag}>. Export as PASCAL VOC.")
 
@@ -74,19 +77,19 @@ def read_voc(path: Path) -> Annotation:
         try:
             return float(text)
         except ValueError:
-            line = lines[next(parent.iter(tag), parent)]
-            raise InputError(f"{path}:{line}: <{tag}> must be a number, not '{text}'. Correct it.") from None
+            place = document.place(next(parent.iter(tag), parent))
+            raise InputError(f"{place}: <{tag}> must be a number, not '{text}'. Correct it.") from None
 
     labels = []
     for element in root.findall("object"):  # Direct children only: a <part> has its own name and box.
-        name, box = _text(element, "name"), element.find("bndbox")
+        name, box = class_name(element.findtext("name")), element.find("bndbox")
         if not name or box is None:
-            raise InputError(f"{path}:{lines[element]}: an <object> needs a <name> and a <bndbox>. Add them.")
+            raise InputError(f"{document.place(element)}: an <object> needs a <name> and a <bndbox>. Add them.")
         left, top, right, bottom = (number(box, tag) for tag in ("xmin", "ymin", "xmax", "ymax"))
         if right > left and bottom > top:  # VOC counts pixels from 1, ends included. A stray click stays empty.
             left, top = left - 1, top - 1
         difficult = _text(element, "difficult").lower() in ("1", "1.0", "true", "yes")
-        labels.append(Label(name, (left, top, right, bottom), difficult, f"{path}:{lines[box]}"))
+        labels.append(Label(name, (left, top, right, bottom), difficult, partial(document.place, box)))
     size = root.find("size")
     return Annotation(labels, (0, 0) if size is None else (number(size, "width", "0"), number(size, "height", "0")))
 
@@ -109,27 +112,32 @@ def _text(parent: Element, tag: str) -> str:
     return (parent.findtext(tag) or "").strip()
 
 
-def _parse(path: Path) -> tuple[Element, dict[Element, int]]:
-    """Return the root element and every element's line number."""
-    builder, parser = TreeBuilder(), expat.ParserCreate()
-    lines: dict[Element, int] = {}
-    open_tags: list[str] = []
+class _Document:
+    """A parsed XML file. Line numbers take a slower second pass, made only when a message needs one."""
 
-    def start(tag: str, attributes: dict[str, str]) -> None:
-        open_tags.append(tag)
-        if len(open_tags) > MAX_NESTING:
-            refuse(f"{path} nests over {MAX_NESTING} levels deep. Export it again.")
-        lines[builder.start(tag, attributes)] = parser.CurrentLineNumber
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        content = read_bytes(path).lstrip()
+        declared = _DECLARED_ENCODING.match(content)  # Expat cannot decode GBK or Shift JIS by itself.
+        try:
+            self._text = content.decode(declared.group(1).decode() if declared else json.detect_encoding(content))
+            if "<!ENTITY" in self._text:
+                refuse(f"{path} declares an XML entity, which is never expanded. Remove it.")
+            self.root = ElementTree.fromstring(self._text)
+        except (ElementTree.ParseError, UnicodeError, LookupError) as error:
+            raise InputError(f"{path} is not valid XML ({error}). Correct it, or export it again as UTF-8.") from error
+        level, depth = [self.root], 0
+        while level := [child for parent in level for child in parent if len(child)]:
+            depth += 1
+            if depth > MAX_NESTING:
+                refuse(f"{path} nests over {MAX_NESTING} levels deep. Export it again.")
 
-    parser.buffer_text = True
-    parser.StartElementHandler = start
-    parser.EndElementHandler = lambda _: builder.end(open_tags.pop())
-    parser.CharacterDataHandler = builder.data
-    parser.EntityDeclHandler = lambda *_: refuse(f"{path} declares an XML entity, which is never expanded. Remove it.")
-    content = read_bytes(path).lstrip()
-    declared = _DECLARED_ENCODING.match(content)  # Expat cannot decode GBK or Shift JIS by itself.
-    try:
-        parser.Parse(content.decode(declared.group(1).decode()) if declared else content, True)
-    except (expat.ExpatError, UnicodeError, LookupError) as error:
-        raise InputError(f"{path} is not valid XML ({error}). Correct it, or export it again as UTF-8.") from error
-    return builder.close(), lines
+    def place(self, element: Element) -> str:
+        return f"{self.path}:{self._lines[element]}"
+
+    @cached_property
+    def _lines(self) -> dict[Element, int]:
+        parser, lines = expat.ParserCreate(), []
+        parser.StartElementHandler = lambda *_: lines.append(parser.CurrentLineNumber)
+        parser.Parse(self._text, True)
+        return dict(zip(self.root.iter(), lines))

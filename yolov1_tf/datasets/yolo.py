@@ -8,7 +8,7 @@ from typing import Any
 
 from yolov1_edge.errors import InputError
 from yolov1_tf.datasets.folder import FileIndex, Folder, only_image, path_parts, split_named
-from yolov1_tf.datasets.record import Annotation, Catalog, Label, Problem
+from yolov1_tf.datasets.record import Annotation, Catalog, Label, Problem, class_name
 from yolov1_tf.text_files import read_lines, read_text, read_yaml
 
 # Exporters round, and some do not clip. Beyond this a value must be in pixels.
@@ -89,7 +89,7 @@ def read_yolo(path: Path, names: dict[int, str]) -> Annotation:
             raise InputError(f"{place}: expected `class x y width height` or a polygon, not {len(fields)} values.")
         if max(values) > _MAX_FRACTION:
             raise InputError(f"{place}: {max(values):g} is not a fraction of the image. Divide by the image's size.")
-        labels.append(Label(names[int(class_id)], xyxy, False, place))
+        labels.append(Label(names[int(class_id)], xyxy, False, partial(str, place)))
     return Annotation(labels, None)
 
 
@@ -103,7 +103,7 @@ def _read_labels_of(image: Path, files: list[Path], names: dict[int, str], folde
 
 
 def _listed_names(path: Path) -> dict[int, str]:
-    names = [line.strip() for line in read_text(path).strip().splitlines()]
+    names = [class_name(line) for line in read_text(path).strip().splitlines()]
     if not names or "" in names:
         raise InputError(f"{path} must have one class name on every line, since lines are numbered. Remove the gap.")
     return dict(enumerate(names))
@@ -113,11 +113,11 @@ def _yaml_names(config: dict[str, Any], path: Path) -> dict[int, str]:
     names = config.get("names")
     try:
         pairs = names.items() if isinstance(names, dict) else enumerate(names if isinstance(names, list) else ())
-        found = dict(sorted((int(key), name.strip()) for key, name in pairs))
-    except (ValueError, AttributeError):
+        found = dict(sorted((int(key), class_name(name)) for key, name in pairs))
+    except ValueError:
         found = {}
-    if not found:
-        raise InputError(f"{path} needs the class names, as in `names: [cat, dog]`.")
+    if not found or not all(found.values()):
+        raise InputError(f"{path} needs a name for every class, as in `names: [cat, dog]`.")
     return found
 
 

@@ -83,7 +83,7 @@ def compare(
     models: Sequence[str | Path], data: Sequence[str | Path], split: str | None = None, metric: str | None = None
 ) -> Comparison:
     paths = [model_path(model) for model in models]
-    dataset = scoring_data(data, split)
+    dataset = scoring_data(data, split, paths)
     records = dataset.records
     detectors = [load_detector(path, SCORING_CONF) for path in paths]
     for model, detector in zip(models, detectors):

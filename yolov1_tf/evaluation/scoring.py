@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
+import os
 from pathlib import Path
 from typing import Sequence
 
@@ -15,9 +16,10 @@ from yolov1_edge.detector import Detector
 from yolov1_edge.errors import InputError
 from yolov1_tf.datasets.folder import FileIndex
 from yolov1_tf.datasets.reading import SCORING, open_catalogs, read_split, report_problems
-from yolov1_tf.datasets.record import Dataset, Record
+from yolov1_tf.datasets.record import Catalog, Dataset, Record, class_name
 from yolov1_tf.evaluation.average_precision import Score, default_metric, score_detections
-from yolov1_tf.loading import load_detector
+from yolov1_tf.loading import load_detector, model_path
+from yolov1_tf.runs import Run
 from yolov1_tf.text_files import MAX_COLLECTION_BYTES, read_text
 
 log = logging.getLogger(__name__)
@@ -29,9 +31,13 @@ def evaluate(
     model: str | Path, data: Sequence[str | Path], split: str | None = None, metric: str | None = None
 ) -> Score:
     """Score a model, or the JSON lines that `yolov1 detect --json` wrote."""
-    dataset = scoring_data(data, split)
-    if Path(model).suffix.lower() in (".jsonl", ".json", ".ndjson"):
+    is_lines = Path(model).suffix.lower() in (".jsonl", ".json", ".ndjson")
+    dataset = scoring_data(data, split, [] if is_lines else [model_path(model)])
+    if is_lines:
         found = read_detections(Path(model), dataset.records)
+        named = {name for detections in found for name in detections.class_names}
+        if named and named.isdisjoint(dataset.class_names):
+            raise InputError(f"{model} names none of this data's classes ({', '.join(dataset.class_names[:5])}).")
     else:
         detector = load_detector(model, SCORING_CONF)
         check_classes(model, detector.spec.class_names, dataset)
@@ -39,14 +45,30 @@ def evaluate(
     return score_detections(dataset.records, found, metric or default_metric(dataset.records))
 
 
-def scoring_data(data: Sequence[str | Path], split: str | None) -> Dataset:
+def scoring_data(data: Sequence[str | Path], split: str | None, models: Sequence[Path] = ()) -> Dataset:
     """Read the split to score on. A score over part of it would mislead, so a broken image is an error."""
-    dataset = read_split(open_catalogs(data), split, SCORING)
+    catalogs = open_catalogs(data)
+    for catalog in catalogs:
+        if split in (None, "val") and not any(catalog.splits.get(name) for name in SCORING):
+            catalog.splits["val"] = _not_trained_on(catalog, models)
+    dataset = read_split(catalogs, split, SCORING)
     broken = [problem.message for problem in dataset.problems if problem.kind == "image"]
     if broken:
         raise InputError(broken[0] + (f" `yolov1 data check` names {len(broken) - 1} more." if broken[1:] else ""))
     report_problems(dataset.problems)
     return dataset
+
+
+def _not_trained_on(catalog: Catalog, models: Sequence[Path]) -> list[Path]:
+    """Stand in for a missing validation split, using what the models' run folders recorded."""
+    splits = [Run(model.parent).split for model in models]
+    trained = {os.path.realpath(image) for split in splits if split for image in split["train"]}
+    images = [image for image in catalog.readers if os.path.realpath(image) not in trained]
+    if len(images) < len(catalog.readers):
+        log.info("%s has no test or val split, so the images that training held out serve as val.", catalog.root)
+    else:
+        log.warning("%s has no test or val split, so all of it is scored. Trained-on images flatter.", catalog.root)
+    return images
 
 
 def check_classes(model: str | Path, class_names: Sequence[str], dataset: Dataset) -> None:
@@ -95,6 +117,6 @@ def _parse(entry: dict) -> Detections:
     scores = np.array([item["score"] for item in items], float).reshape(len(items))
     if not np.isfinite(xyxy.sum() + scores.sum()):
         raise ValueError("a score or coordinate is not a finite number")
-    names, class_id = np.unique([str(item["class"]) for item in items], return_inverse=True)
+    names, class_id = np.unique([class_name(item["class"]) for item in items], return_inverse=True)
     size_wh = entry.get("width", 0), entry.get("height", 0)
     return Detections(xyxy, scores, class_id, tuple(names.tolist()), size_wh)[np.argsort(-scores, kind="stable")]
