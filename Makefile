@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow
+.PHONY: install demo test test-slow
+
+install: .venv/installed
 
 demo: .venv/installed
 	$(BIN)/yolov1 demo

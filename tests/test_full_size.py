@@ -1,6 +1,7 @@
 """The paper's networks at their real size, and the demo. These take minutes each."""
 
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -34,15 +35,15 @@ def test_a_step_and_int8_fit_in_20_gb(model):
     assert peak_gb < 20
 
 
-def test_fast_overfits_32_photos(shared):
-    source, data = shared / "data/voc-sample/VOC2007", Path("data")
+@pytest.mark.skipif("VOCDEVKIT" not in os.environ, reason="set VOCDEVKIT to the folder that holds VOC2007")
+def test_fast_overfits_32_photos():
+    source, data = Path(os.environ["VOCDEVKIT"], "VOC2007"), Path("data")
     data.mkdir()
-    for image in sorted(source.glob("JPEGImages/*.jpg"))[:32]:
+    for stem in (source / "ImageSets/Main/train.txt").read_text().split()[:32]:
+        image = source / "JPEGImages" / f"{stem}.jpg"
         for file in (image, source / "Annotations" / f"{image.stem}.xml"):
             (data / file.name).symlink_to(file)
-    options = (
-        "--model fast --recipe paper --no-augment --val-split none --batch-size 8 --epochs 60 --learning-rate 5e-4"
-    )
+    options = "--model fast --recipe paper --no-augment --val-split none --batch-size 8 --epochs 30"
     command("train", "--data", data, *options.split())
     models = "runs/train", command("convert", "--int8").strip()
     result = json.loads(command("compare", *models, "--data", data, "--split", "train", "--json"))

@@ -58,7 +58,7 @@ def _run(out: str | Path | None, resume: bool, options: dict[str, Any], classifi
     report_problems(data.problems)
     if not _has_objects(data):
         raise InputError(f"{', '.join(settings.data)} has no usable object to train on. Run `yolov1 data check` on it.")
-    if not _has_objects(validation):
+    if settings.val_split != "none" and not _has_objects(validation):
         log.warning("No labelled image is left to validate on, so the run keeps its latest weights.")
         validation = replace(validation, records=[])
 

@@ -18,6 +18,7 @@ ImageLike = Union[str, "os.PathLike[str]", bytes, Image.Image, np.ndarray]
 IMAGE_SUFFIXES = frozenset(
     [".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".gif", ".ppm", ".pgm", ".heic", ".heif"]
 )
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF")  # Not EPS, for which Pillow runs Ghostscript.
 MAX_PIXELS = 120_000_000
 _ORIENTATION_TAG = 0x0112
 # EXIF orientation → (swap the axes, then mirror left-right, then mirror top-bottom) to stand the image upright.
@@ -97,7 +98,7 @@ def open_image(source: str | os.PathLike[str] | bytes | Image.Image) -> Iterator
 def _open(source: str | os.PathLike[str] | bytes, name: str) -> Image.Image:
     file = io.BytesIO(source) if isinstance(source, bytes) else source
     try:
-        return Image.open(file)
+        return Image.open(file, formats=_FORMATS)
     except UnidentifiedImageError:
         try:
             from pillow_heif import register_heif_opener
@@ -106,7 +107,7 @@ def _open(source: str | os.PathLike[str] | bytes, name: str) -> Image.Image:
                 raise InputError(f"{name} is a HEIC image. To read it, run: pip install pillow-heif") from None
         else:
             register_heif_opener()
-            return Image.open(file)
+            return Image.open(file, formats=["HEIF"])
         raise
 
 

@@ -53,7 +53,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the final flush would complain.
     except OSError as error:
-        log.error("error: %s: %s. Check the path, its permissions and the free space.", error.filename, error.strerror)
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error
+        log.error("error: %s. Check the path, its permissions and the free space.", cause)
     except KeyboardInterrupt:
         log.error("Interrupted.")
     return 1

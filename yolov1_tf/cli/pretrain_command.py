@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 
 _SETTINGS = (
     *("data", "val_split", "size", "batch_norm", "epochs", "minutes", "batch_size", "micro_batch"),
-    *("learning_rate", "augment", "patience", "seed", "tensorboard"),
+    *("learning_rate", "augment", "flip", "patience", "seed", "tensorboard"),
 )
 
 

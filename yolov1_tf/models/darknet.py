@@ -13,6 +13,7 @@ from yolov1_tf.models.locally_connected import LocallyConnected
 from yolov1_tf.models.network import OUTPUT_LAYER
 
 LEAK = 0.1
+_QUIET_START = 0.05
 NORM_EPSILON = 1e-9  # Darknet has none under the root.
 
 
@@ -64,7 +65,13 @@ def without_batch_norm(body: Sequence[Layer]) -> list[Layer]:
 
 def darknet_model(body: Sequence[Layer], spec: ModelSpec) -> keras.Model:
     images = keras.Input((*spec.input_hw, 3), name="images")
-    return keras.Model(images, dense_head(apply_layers(images, body), spec), name=spec.architecture)
+    model = keras.Model(images, dense_head(apply_layers(images, body), spec), name=spec.architecture)
+    # A squared error's curvature grows with the squared length of the dense layer's input. Thousands of features
+    # of size 1 make SGD diverge at the paper's rates, so the last convolution starts quiet.
+    for name, layer in [entry for entry in named_layers(body) if entry[1].kind == "conv"][-1:]:
+        gain = model.get_layer(f"{name}_norm" if layer.batch_norm else name).weights[0]
+        gain.assign(gain * _QUIET_START)
+    return model
 
 
 def classifier_model(body: Sequence[Layer], spec: ModelSpec) -> keras.Model:

@@ -22,8 +22,8 @@ class Augmentation:
 
     zoom: tuple[float, float] = (1.0, 1.0)
     stretch: float = 1.0  # The largest factor on the aspect ratio.
-    shift: float = 0.0  # In image sizes. Shifts that only use the room that zooming leaves are allowed on top.
-    roam: bool = False
+    shift: float = 0.0  # In image sizes.
+    roam: bool = False  # Also shift through whatever room the zoom leaves.
     flip: bool = False
     exposure: float = 1.0  # The largest factor on HSV's value, up or down.
     saturation: float = 1.0

@@ -27,7 +27,7 @@ from yolov1_tf.training.learner import Learner
 log = logging.getLogger(__name__)
 
 CHECKPOINT_SECONDS = 60
-VALIDATIONS = 20  # At most this many in a run, and at most one an epoch.
+VALIDATIONS = 20  # At most this many in a run, unless early stopping asks for one an epoch.
 OVERHEAD = 0.08  # The share of a timed run that validation may take, and of any run that checkpoints may.
 
 
@@ -70,7 +70,7 @@ class Loop:
             raise InputError(f"This machine's {run.state} is not the chief's. Share the run folder, or copy it here.")
         self.progress.limits = [plan.epochs, plan.seconds]
         self._losses: dict[str, list[float]] = defaultdict(list)
-        self._validation_seconds = self._next_validation = 0.0
+        self._validation_seconds = self._next_validation = self._earliest_checkpoint = 0.0
         self._next_checkpoint = time.monotonic() + CHECKPOINT_SECONDS / 4
 
     @property
@@ -127,14 +127,19 @@ class Loop:
         """Move along the schedule so that it ends with the epochs, or in time for a last validation."""
         progress, plan = self.progress, self.plan
         if plan.seconds:
-            left = plan.seconds - (time.monotonic() - self._origin) - self._validation_seconds
+            reserve = min(self._validation_seconds, plan.seconds / 4)
+            left = plan.seconds - (time.monotonic() - self._origin) - reserve
             progress.done = 1 - (1 - progress.done) * left / (left + step_seconds) if left > 0 else 1.0
         if plan.epochs:
             progress.done = min(1.0, max(progress.done, self.epoch / plan.epochs))
 
     def _validation_mark(self) -> int:
-        """Return a count that rises when a validation is due. Early stopping counts epochs."""
-        return int(self.epoch if self.plan.patience else min(self.epoch, self.progress.done * VALIDATIONS))
+        """Return a count that rises when a validation is due."""
+        marks = self.progress.done * VALIDATIONS
+        if self.plan.patience:
+            return int(self.epoch)
+        # A timed run validates early even within its first epoch, to learn how long the last one will take.
+        return int(marks if self.plan.seconds else min(self.epoch, marks))
 
     def _validate(self) -> None:
         progress, began = self.progress, time.monotonic()
@@ -153,6 +158,7 @@ class Loop:
         progress.history.append(row)
         self.history.write(progress.history)
         self._validation_seconds = time.monotonic() - began
+        self._next_checkpoint = self._earliest_checkpoint
         if self.plan.seconds:
             self._next_validation = began + self._validation_seconds / OVERHEAD
 
@@ -160,7 +166,8 @@ class Loop:
         began = time.monotonic()
         self.progress.seconds = began - self._origin
         save_state(self.run.state, self.progress, self._finite_state())
-        self._next_checkpoint = began + max(CHECKPOINT_SECONDS, (time.monotonic() - began) / OVERHEAD)
+        self._earliest_checkpoint = began + (time.monotonic() - began) / OVERHEAD
+        self._next_checkpoint = max(began + CHECKPOINT_SECONDS, self._earliest_checkpoint)
 
     def _finite_state(self) -> list[np.ndarray]:
         values = self.learner.state()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import math
 from contextlib import closing
+from dataclasses import replace
 from typing import Callable
 
 import keras
@@ -84,7 +85,7 @@ def fit(
         averaging=recipe.averaging,
         patience=settings.patience,
     )
-    augmentation = recipe.augmentation if settings.augment else Augmentation()
+    augmentation = replace(recipe.augmentation, flip=settings.flip) if settings.augment else Augmentation()
     terms = recipe.loss(network.spec, settings).terms
     task = Task(augmentation, terms, lambda: recipe.optimizer(network), batch_size // at_once)
     learner = learner_type()(network.model, task)
