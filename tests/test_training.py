@@ -62,7 +62,16 @@ def test_the_whole_job(yolov1, shapes):
     status, out, err = yolov1("train", "--config", "config.yaml", "--epochs", 30, "--batch-size", 8, "--tensorboard")
     assert (status, out) == (0, "runs/train/best.keras\n")
     assert "Device: " in err
-    files = {"batch.jpg", "best.keras", "curves.png", "metrics.csv", "settings.yaml", "split.json", "state.npz"}
+    files = {
+        "batch.jpg",
+        "best.keras",
+        "last.keras",
+        "curves.png",
+        "metrics.csv",
+        "settings.yaml",
+        "split.json",
+        "state.npz",
+    }
     assert {path.name for path in Path("runs/train").glob("*.*")} >= files
     assert list(Path("runs/train/tensorboard").glob("events.*"))
     assert yolov1("convert", "--int8").out == "runs/train/best-int8.tflite\n"

@@ -27,6 +27,10 @@ class Run:
         return self.path / BEST_MODEL
 
     @property
+    def last(self) -> Path:
+        return self.path / "last.keras"
+
+    @property
     def state(self) -> Path:
         return self.path / "state.npz"
 

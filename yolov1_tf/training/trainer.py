@@ -100,6 +100,8 @@ def fit(
         if is_chief():
             save_picture(_batch_picture(batches, augmentation, network.spec.class_names), run.path / "batch.jpg")
         Loop(learner, batches, plan, run, validate, lambda: network.save(run.best), history)(started)
+    if is_chief():
+        network.save(run.last)
 
 
 def _batch_picture(batches: Batches, augmentation: Augmentation, class_names: tuple[str, ...]) -> Image.Image:
