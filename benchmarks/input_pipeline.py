@@ -52,7 +52,9 @@ def throughput(dataset: Dataset, folder: Path) -> None:
         reading = core_seconds(lambda: next(stream), 200)
         batch, augment = next(stream), tf.function(recipe.augmentation, autograph=False)
         augmenting = core_seconds(lambda: augment(batch), 10)
-        task = Task(recipe.augmentation, recipe.loss(network.spec, settings).terms, lambda: recipe.optimizer(network))
+        task = Task(
+            recipe.augmentation, recipe.loss(network.spec, settings, ()).terms, lambda: recipe.optimizer(network)
+        )
         learner = learner_type()(network.model, task)
         steps = learner.stream(batches, 0)
         step = core_seconds(lambda: learner.step(next(steps), 1e-4, 0.9), 8)

@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -158,6 +160,20 @@ def test_formats_combine_by_class_name_and_crowds_are_ignored():
     dataset = read(yolo, make({"a.jpg": 1, "x.json": coco(iscrowd=1)}, "coco"), yolo)
     assert dataset.class_names == ("dog", "猫")
     assert [(record.names, record.difficult.tolist()) for record in dataset.records] == [(("猫",), [0]), (("猫",), [1])]
+
+
+def test_one_file_name_in_many_folders_finds_its_own_labels():
+    files = {"classes.txt": "\n".join(map(str, range(12)))}
+    for number in range(12):
+        files.update({f"images/{number}/a.jpg": 0, f"labels/{number}/a.txt": f"{number} .5 .5 .1 .1"})
+    records = read(make(files, "3/data")).records
+    assert len(records) == 12
+    assert all(record.names == (record.path.parent.name,) for record in records)
+
+
+def test_work_spread_over_processes_keeps_its_order():
+    script = "from yolov1_tf.datasets.forking import *; print(sum(map_slices(lambda s: [s.start], 5001), []))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[0, 1000, 2000, 3000, 4000, 5000]\n"
 
 
 def test_accents_and_spaces_do_not_make_a_new_class():

@@ -84,6 +84,14 @@ def test_the_edge_loss_by_hand():
     assert result == pytest.approx(expected, abs=1e-6)
 
 
+def test_a_small_object_takes_four_cells_and_a_rare_class_weighs_more():
+    model = spec(4, boxes=1)
+    output, objects = np.zeros((1, 4, 4, model.channels), np.float32), slots((1, 0.45, 0.55, 0.05, 0.05))
+    assert float(EdgeLoss(model).terms(objects, output)["class"][0]) == pytest.approx(4 * np.log(2))
+    # Counts of 4 and 1 give weights of 1 and 2, whose mean over the objects is 1.2.
+    assert float(EdgeLoss(model, [4, 1]).terms(objects, output)["class"][0]) == pytest.approx(4 * np.log(2) * 2 / 1.2)
+
+
 def test_the_edge_loss_neither_rewards_nor_punishes_an_ignored_object():
     result = terms(EdgeLoss(spec(boxes=1)), slots((1, 0.5, 0.5, 0.25, 0.25, -1)), [0.5, 0.5, 0.5, 0.5, 3, 0, 0])
     assert result == {"box": 0, "confidence": 0, "class": 0}

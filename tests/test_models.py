@@ -8,13 +8,14 @@ import pytest
 
 from yolov1_edge import InputError
 from yolov1_edge.images import read_image
+from yolov1_tf.datasets.record import Dataset, Record
 from yolov1_tf.datasets.voc import VOC_CLASSES
 from yolov1_tf.loading import load_detector, model_path
 from yolov1_tf.models import catalogue, mobilenet_v2
 from yolov1_tf.models.darknet_import import output_order
 from yolov1_tf.models.network import Network
 from yolov1_tf.settings import Settings
-from yolov1_tf.training.starting_point import starting_network
+from yolov1_tf.training.starting_point import starting_network, with_fitted_size
 
 CFG = "[net]\nwidth=8\nheight=8\n{}[connected]\noutput=6\nactivation=linear\n[detection]\nclasses=1\nside=1\nsqrt=1\n"
 
@@ -75,6 +76,14 @@ def test_fine_tuning_keeps_the_outputs_of_classes_it_knows():
     frozen = {layer.name for layer in network.model.layers if not layer.trainable}
     assert "backbone_blocks_2_2_conv_pwl" in frozen
     assert "backbone_blocks_3_0_conv_dw" not in frozen
+
+
+@pytest.mark.parametrize(("side", "size"), [(10, "256"), (8, "320"), (1, "384")])
+def test_small_objects_get_a_larger_input_unless_a_size_is_given(side, size):
+    boxes = np.array([[0, 0, side, side]] * 10 + [[0, 0, 90, 90]] * 50, float)
+    data = Dataset([Record(Path("a.jpg"), (100, 100), boxes, ("a",) * 10 + ("b",) * 50, np.zeros(60, bool))])
+    assert with_fitted_size(Settings(), data).size == size
+    assert with_fitted_size(Settings(size="96"), data).size == "96"
 
 
 def test_the_backbone_loads_from_a_folder_with_its_normalisation_folded(tmp_path):

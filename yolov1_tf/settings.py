@@ -35,7 +35,9 @@ class Settings:
         None, text, "a model, run or pretrained file to start from, or none (default: the shipped edge model)"
     )
     backbone: str | None = _setting(None, text, "with --weights none: the ImageNet weights' Hub name or folder")
-    size: str | None = _setting(None, input_size, "input size, N or WIDTHxHEIGHT (default: 256 for edge-s, else 448)")
+    size: str | None = _setting(
+        None, input_size, "input size, N or WIDTHxHEIGHT (default: edge 256 to 384 by object size, else 448)"
+    )
     resize: str | None = _setting(None, one_of(*RESIZE_MODES), "stretch (default) or letterbox")
     grid: int | None = _setting(None, number(int, 1, 64), "S, for the models with a dense head (default: 7)")
     boxes: int | None = _setting(None, number(int, 1, 16), "B, the boxes that a cell predicts")
@@ -47,7 +49,7 @@ class Settings:
     batch_norm: bool | None = _setting(None, switch, "the paper model: batch norm after each convolution (default)")
     epochs: int | None = _setting(None, number(int, 1), "the schedule's length in passes over the data")
     minutes: float | None = _setting(None, number(float, 0.01), "fit the run into this time; the earlier limit wins")
-    batch_size: int | None = _setting(None, number(int, 2), "images in an update (default: edge 16, paper 64)")
+    batch_size: int | None = _setting(None, number(int, 2), "images in an update (default: edge 8, paper 64)")
     micro_batch: int | None = _setting(
         None, number(int, 2), "images in memory at once; gradients accumulate up to the batch size"
     )

@@ -65,7 +65,7 @@ def _run(out: str | Path | None, resume: bool, options: dict[str, Any], classifi
     from yolov1_tf.models.network import Network
     from yolov1_tf.training.classifier import starting_classifier, train_classifier
     from yolov1_tf.training.learner import learner_type
-    from yolov1_tf.training.starting_point import starting_network
+    from yolov1_tf.training.starting_point import starting_network, with_fitted_size
     from yolov1_tf.training.trainer import train_detector
 
     learner_type().replicas()
@@ -74,8 +74,11 @@ def _run(out: str | Path | None, resume: bool, options: dict[str, Any], classifi
         unknown = {name for record in data.records for name in record.names} - set(network.spec.class_names)
         if unknown:
             raise InputError(f"The class '{min(unknown)}' is new. Start a new run with --weights {resumed.path}.")
+    elif classifier:
+        network = starting_classifier(settings, data.class_names)
     else:
-        network = (starting_classifier if classifier else starting_network)(settings, data.class_names)
+        settings = with_fitted_size(settings, data)
+        network = starting_network(settings, data.class_names)
     fit = partial(train_classifier if classifier else train_detector, network, data, validation, settings)
     if not is_chief():
         run = run or Run(RUNS)

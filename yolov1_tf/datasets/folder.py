@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 from typing import Iterable, Sequence
 
@@ -13,6 +13,7 @@ from yolov1_edge.errors import InputError
 from yolov1_edge.images import IMAGE_SUFFIXES
 from yolov1_edge.sources import visible_files
 
+_FEW = 8
 _SPLIT_WORD = re.compile(r"(?<![a-z])(trainval|train|val|test)(?:ing|id|idation)?(?![a-z])")
 
 
@@ -35,6 +36,7 @@ class FileIndex:
     """Files by name without suffix."""
 
     def __init__(self, paths: Iterable[Path]) -> None:
+        self._folders: dict[str, dict[str, list[Path]]] = {}
         self._by_stem: dict[str, list[Path]] = defaultdict(list)
         for path in paths:
             self._by_stem[_key(path.stem)].append(path)
@@ -44,9 +46,20 @@ class FileIndex:
         paths = self._by_stem.get(_key(stem), [])
         if len(paths) < 2:
             return paths
-        scores = [(len(set(near) & set(path.parts)), path.stem == stem, -len(path.parts)) for path in paths]
+        if len(paths) > _FEW:  # One name in many folders, as video frames have: keep to the rarest shared folder.
+            paths = min(filter(None, map(self._by_folder(_key(stem)).get, near)), key=len, default=paths)
+        wanted = Counter(near)
+        scores = [(sum((wanted & Counter(path.parts)).values()), path.stem == stem, -len(path.parts)) for path in paths]
         best = max(scores)
         return [path for path, score in zip(paths, scores) if score == best]
+
+    def _by_folder(self, key: str) -> dict[str, list[Path]]:
+        if key not in self._folders:
+            self._folders[key] = defaultdict(list)
+            for path in self._by_stem[key]:
+                for part in set(path.parts[:-1]):
+                    self._folders[key][part].append(path)
+        return self._folders[key]
 
     def named(self, written: str, beside: Path) -> list[Path]:
         """Like `nearest`, for a path as the file `beside` gives it."""

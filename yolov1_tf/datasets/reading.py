@@ -5,11 +5,12 @@ from __future__ import annotations
 import logging
 import os
 from pathlib import Path
-from typing import Iterable, Sequence
+from typing import Sequence
 
 from yolov1_edge.errors import InputError
 from yolov1_tf.datasets.coco import catalog_coco
 from yolov1_tf.datasets.folder import Folder, split_named
+from yolov1_tf.datasets.forking import map_slices
 from yolov1_tf.datasets.record import Catalog, Dataset, Problem, make_record
 from yolov1_tf.datasets.voc import catalog_voc
 from yolov1_tf.datasets.yolo import catalog_yolo, find_class_file
@@ -92,17 +93,25 @@ def choose_split(catalog: Catalog, wanted: Sequence[str]) -> tuple[str, list[Pat
     raise InputError(f"{catalog.root} has no images in a {names} split. Choose with --split from: {choices}.")
 
 
-def read_images(catalog: Catalog, images: Iterable[Path]) -> Dataset:
+def read_images(catalog: Catalog, images: Sequence[Path]) -> Dataset:
     """Read the annotations of `images`. What cannot be read becomes a problem, not an exception."""
     dataset = Dataset(problems=list(catalog.problems))
-    for image in images:
-        try:
-            dataset.records.append(make_record(image, catalog.readers[image](), dataset.problems))
-        except InputError as error:
-            dataset.problems.append(Problem("image", str(error)))
+    for part in map_slices(lambda rows: _read_part(catalog, images[rows]), len(images)):
+        dataset.records += part.records
+        dataset.problems += part.problems
     found = sorted({name for record in dataset.records for name in record.names})
     dataset.class_names = tuple(dict.fromkeys([*catalog.class_names, *found]))
     return dataset
+
+
+def _read_part(catalog: Catalog, images: Sequence[Path]) -> Dataset:
+    part = Dataset()
+    for image in images:
+        try:
+            part.records.append(make_record(image, catalog.readers[image](), part.problems))
+        except InputError as error:
+            part.problems.append(Problem("image", str(error)))
+    return part
 
 
 def read_split(catalogs: Sequence[Catalog], split: str | None = None, defaults: Sequence[str] = ("all",)) -> Dataset:

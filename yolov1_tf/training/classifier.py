@@ -31,7 +31,7 @@ class CrossEntropy(GridLoss):
 
 PRETRAINING = replace(
     RECIPES["paper"],
-    loss=lambda spec, settings: CrossEntropy(spec),
+    loss=lambda spec, settings, counts: CrossEntropy(spec),
     augmentation=Augmentation(zoom=(1.0, 1.8), stretch=1.33, roam=True, flip=True, exposure=1.3, saturation=1.3),
     schedule=cosine_schedule,
     learning_rate=0.04,

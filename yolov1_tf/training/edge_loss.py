@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+from typing import Sequence
+
+import numpy as np
 from keras import ops
 
+from yolov1_edge.spec import ModelSpec
 from yolov1_tf.training.batches import IGNORED, REAL
 from yolov1_tf.training.grid_loss import EPSILON, GridLoss, Tensor, first_best, iou, overlap_and_union
 
 BOX_WEIGHT = 2.5
 LABEL_SMOOTHING = 0.02
 RADIUS = 2.5  # Cells further than this from an object's centre cannot take it.
-MAX_POSITIVES = 9
+# With fewer, a small object goes only to cells that are already on it, and offsets are never learned.
+MIN_POSITIVES, MAX_POSITIVES = 4, 9
+MAX_CLASS_WEIGHT = 4.0
 IGNORE_IOU = 0.4
 
 
@@ -18,7 +24,14 @@ class EdgeLoss(GridLoss):
     """Each object goes to the nearby cells that already predict it best, so crowded objects spread to free cells.
 
     A predictor is whatever owns a class distribution: a cell with its B boxes, or one box with `classes_per_box`.
+    mAP counts every class alike, so given `class_counts`, rare classes weigh more in the box and class terms.
     """
+
+    def __init__(self, spec: ModelSpec, class_counts: Sequence[int] = ()) -> None:
+        super().__init__(spec)
+        counts = np.maximum(class_counts or [1] * len(spec.class_names), 1)
+        weights = np.minimum(np.sqrt(counts.max() / counts), MAX_CLASS_WEIGHT)
+        self.class_weights = (weights / np.average(weights, weights=counts)).astype(np.float32)
 
     def terms(self, objects: Tensor, output: Tensor) -> dict[str, Tensor]:
         spec, predicted = self.spec, self.predictions(output)
@@ -32,22 +45,23 @@ class EdgeLoss(GridLoss):
         overlaps = iou(ops.stop_gradient(xyxy)[:, None], true_xyxy[:, :, None, None])  # (batch, slots, count, boxes)
         agreement = ops.einsum("nsc,npc->nsp", true_classes, ops.exp(ops.stop_gradient(log_classes)))
         assigned = self._assign(objects, ops.max(overlaps, axis=-1), agreement)
-        positive = ops.sum(assigned, axis=1)
+        positive = ops.sum(assigned, axis=1)[..., None]
         target_xyxy = ops.einsum("nsp,nsk->npk", assigned, true_xyxy)[:, :, None]
         target_classes = ops.einsum("nsp,nsc->npc", assigned, true_classes)
 
         shared, union = overlap_and_union(xyxy, target_xyxy)
         hull = ops.maximum(xyxy[..., 2:], target_xyxy[..., 2:]) - ops.minimum(xyxy[..., :2], target_xyxy[..., :2])
         giou = shared / union - 1 + union / ops.maximum(hull[..., 0] * hull[..., 1], EPSILON)
-        responsible = positive[..., None] * first_best(ops.stop_gradient(giou), axis=-1)
+        responsible = positive * first_best(ops.stop_gradient(giou), axis=-1)
         target_confidence = responsible * ops.stop_gradient(shared / union)
         on_ignored = ops.any((overlaps > IGNORE_IOU) & (state == IGNORED)[:, :, None, None], axis=1)
         counted = ops.maximum(responsible, 1 - ops.cast(on_ignored, "float32"))
         smoothed = (1 - LABEL_SMOOTHING) * target_classes + LABEL_SMOOTHING / len(spec.class_names)
+        weight = ops.sum(target_classes * self.class_weights, axis=-1, keepdims=True)
         return {
-            "box": BOX_WEIGHT * ops.sum(responsible * (1 - giou), axis=(1, 2)),
+            "box": BOX_WEIGHT * ops.sum(weight * responsible * (1 - giou), axis=(1, 2)),
             "confidence": ops.sum(counted * (ops.softplus(logits) - target_confidence * logits), axis=(1, 2)),
-            "class": -ops.sum(positive[..., None] * smoothed * log_classes, axis=(1, 2)),
+            "class": -ops.sum(weight * smoothed * log_classes, axis=(1, 2)),
         }
 
     def _assign(self, objects: Tensor, overlaps: Tensor, agreement: Tensor) -> Tensor:
@@ -62,9 +76,11 @@ class EdgeLoss(GridLoss):
         closeness = ops.exp(-(ops.square(across) + ops.square(down)) / (2 * RADIUS**2))
         quality = near * closeness * ops.square(overlaps + 0.02) * ops.sqrt(ops.sqrt(agreement + 1e-4))
 
-        # An object takes as many predictors as its best IoUs add up to (as in YOLOX), and at least one.
+        # An object takes as many predictors as its best IoUs add up to (as in YOLOX).
         most = min(MAX_POSITIVES, len(cell_centres))
-        wanted = ops.maximum(ops.round(ops.sum(ops.top_k(near * overlaps, most)[0], axis=-1, keepdims=True)), 1)
+        wanted = ops.maximum(
+            ops.round(ops.sum(ops.top_k(near * overlaps, most)[0], axis=-1, keepdims=True)), MIN_POSITIVES
+        )
         ranked = ops.top_k(quality, most)[0]
         bar = ops.min(ops.where(ops.arange(most, dtype="float32") < wanted, ranked, 2.0), axis=-1, keepdims=True)
         chosen = near * ops.cast(quality >= bar, "float32")

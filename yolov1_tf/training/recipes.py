@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Callable
+from typing import Callable, Sequence
 
 import keras
 
@@ -23,7 +23,7 @@ PAPER_EPOCHS = 135
 @dataclass(frozen=True)
 class Recipe:
     coding: str
-    loss: Callable[[ModelSpec, Settings], GridLoss]
+    loss: Callable[[ModelSpec, Settings, Sequence[int]], GridLoss]  # The last is each class's object count.
     augmentation: Augmentation
     optimizer: Callable[[Network], keras.optimizers.Optimizer]
     # Maps the share of the run that is done, and its length in epochs if known, to a share of the peak rate.
@@ -54,21 +54,21 @@ def paper_schedule(progress: float, epochs: float | None = None) -> float:
 RECIPES = {
     "edge": Recipe(
         coding="logit",
-        loss=lambda spec, settings: EdgeLoss(spec),
+        loss=lambda spec, settings, counts: EdgeLoss(spec, counts),
         augmentation=Augmentation(
             zoom=(0.65, 1.6), stretch=1.3, shift=0.05, roam=True, flip=True, exposure=1.4, saturation=1.5, unwarped=0.15
         ),
         optimizer=ScaledAdam,
         schedule=cosine_schedule,
         learning_rate=2e-3,
-        batch_size=16,
+        batch_size=8,
         epochs=60,
         min_updates=1000,
         averaging=0.998,
     ),
     "paper": Recipe(
         coding="linear",
-        loss=lambda spec, settings: PaperLoss(spec, settings.rescore, settings.assignment),
+        loss=lambda spec, settings, counts: PaperLoss(spec, settings.rescore, settings.assignment),
         augmentation=Augmentation(zoom=(0.8, 1.2), shift=0.2, flip=True, exposure=1.5, saturation=1.5),
         optimizer=lambda network: DarknetSGD(),
         schedule=paper_schedule,

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import logging
 import math
+from collections import defaultdict
 from dataclasses import replace
 
 import keras
+import numpy as np
 
 from yolov1_edge.detector import DEFAULT_MODEL
 from yolov1_edge.errors import InputError
 from yolov1_edge.spec import ModelSpec
+from yolov1_tf.datasets.record import Dataset
 from yolov1_tf.loading import float_model_path
-from yolov1_tf.models import catalogue, mobilenet_v2
+from yolov1_tf.models import catalogue, edge, mobilenet_v2
 from yolov1_tf.models.network import CLASSIFIER, Network
 from yolov1_tf.models.transfer import copy_layers, copy_output, initialise_output
 from yolov1_tf.settings import Settings
@@ -20,9 +23,37 @@ from yolov1_tf.training.recipes import RECIPES
 
 log = logging.getLogger(__name__)
 
+EDGE_SIZES = (256, 320, 384)
+_TYPICAL = 10  # A class needs this many objects to have a typical size.
+
 
 def recipe_name(settings: Settings, architecture: str) -> str:
     return settings.recipe or ("edge" if catalogue.is_edge(architecture) else "paper")
+
+
+def fitted_size(data: Dataset) -> int:
+    """Return the smallest edge input at which every class's typical object spans a cell and a half."""
+    sides = defaultdict(list)
+    for record in data.records:
+        shares = np.sqrt((record.xyxy[:, 2:] - record.xyxy[:, :2]).prod(axis=1) / math.prod(record.size_wh))
+        for name, share in zip(record.names, shares.tolist()):
+            sides[name].append(share)
+    smallest = min((np.median(shares) for shares in sides.values() if len(shares) >= _TYPICAL), default=1)
+    return next((size for size in EDGE_SIZES if smallest * size >= 1.5 * edge.STRIDE), EDGE_SIZES[-1])
+
+
+def with_fitted_size(settings: Settings, data: Dataset) -> Settings:
+    """Enlarge the default edge input for small objects. A size that was asked for, or inherited, stays."""
+    if (
+        settings.size
+        or settings.weights not in (None, "none")
+        or not catalogue.is_edge(settings.model or DEFAULT_MODEL)
+    ):
+        return settings
+    size = fitted_size(data)
+    if size > EDGE_SIZES[0]:
+        log.info("Some classes are small, so the input is %d pixels. --size %d is faster.", size, EDGE_SIZES[0])
+    return replace(settings, size=str(size))
 
 
 def starting_network(settings: Settings, class_names: tuple[str, ...]) -> Network:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
+from collections import Counter
 from contextlib import closing
 from dataclasses import replace
 from typing import Callable
@@ -86,7 +87,8 @@ def fit(
         patience=settings.patience,
     )
     augmentation = replace(recipe.augmentation, flip=settings.flip) if settings.augment else Augmentation()
-    terms = recipe.loss(network.spec, settings).terms
+    objects = Counter(name for record in data.records for name in record.names)
+    terms = recipe.loss(network.spec, settings, [objects[name] for name in network.spec.class_names]).terms
     task = Task(augmentation, terms, lambda: recipe.optimizer(network), batch_size // at_once)
     learner = learner_type()(network.model, task)
     limits = [f"{epochs} epochs"] * bool(epochs) + [f"{settings.minutes or 0:g} minutes"] * bool(settings.minutes)
