@@ -8,6 +8,7 @@ import keras
 import numpy as np
 from keras import ops
 
+from yolov1_tf.models.catalogue import is_edge
 from yolov1_tf.models.mobilenet_v2 import PREFIX
 from yolov1_tf.models.network import OUTPUT_LAYER, Network
 
@@ -65,8 +66,12 @@ class DarknetSGD(keras.optimizers.SGD):
 
     DECAY = 5e-4
 
-    def __init__(self) -> None:
-        super().__init__(momentum=0.9)
+    # A convolutional head adds up every cell's gradient in the same few weights, and diverges unclipped.
+    EDGE_CLIP = 3.0
+
+    def __init__(self, network: Network | None = None) -> None:
+        clipped = network and is_edge(network.spec.architecture)
+        super().__init__(momentum=0.9, global_clipnorm=self.EDGE_CLIP if clipped else None)
 
     def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
         is_kernel = self._trainable_variables[self._get_variable_index(variable)].name == "kernel"

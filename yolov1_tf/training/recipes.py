@@ -70,7 +70,7 @@ RECIPES = {
         coding="linear",
         loss=lambda spec, settings, counts: PaperLoss(spec, settings.rescore, settings.assignment),
         augmentation=Augmentation(zoom=(0.8, 1.2), shift=0.2, flip=True, exposure=1.5, saturation=1.5),
-        optimizer=lambda network: DarknetSGD(),
+        optimizer=DarknetSGD,
         schedule=paper_schedule,
         learning_rate=1e-2,
         batch_size=64,
