@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -17,7 +16,16 @@ pytestmark = pytest.mark.slow
 
 
 def command(*arguments):
-    return subprocess.check_output([sys.executable, "-m", "yolov1_tf", *map(str, arguments)], text=True)
+    """Return what the command prints, having checked its peak memory."""
+    process = subprocess.Popen([sys.executable, "-m", "yolov1_tf", *map(str, arguments)], stdout=subprocess.PIPE)
+    with process.stdout:
+        out = process.stdout.read().decode()
+    _, status, usage = os.wait4(process.pid, 0)
+    peak_gb = usage.ru_maxrss * 1024 / 1e9
+    print(f"{arguments[0]}: {peak_gb:.1f} GB")
+    assert status == 0
+    assert peak_gb < 20
+    return out
 
 
 def test_darknet_has_darknets_size():
@@ -30,9 +38,6 @@ def test_a_step_and_int8_fit_in_20_gb(model):
     data = write_shapes(Path("data"), {"train": 8})
     command("train", "--data", data, "--model", model, "--epochs", 1, "--batch-size", 8, "--val-split", "none")
     assert Detector(command("convert", "--int8").strip()).spec.input_hw == (448, 448)
-    peak_gb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
-    print(f"{model}: at most {peak_gb:.1f} GB")
-    assert peak_gb < 20
 
 
 @pytest.mark.skipif("VOCDEVKIT" not in os.environ, reason="set VOCDEVKIT to the folder that holds VOC2007")

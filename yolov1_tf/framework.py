@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import os
+import platform
 import sys
 from contextlib import contextmanager
 from functools import lru_cache
@@ -35,9 +36,6 @@ def silenced(*descriptors: int) -> Iterator[None]:
 
 @lru_cache(maxsize=1)
 def start() -> None:
-    import ctypes
-    import platform
-
     backend = os.environ.get("KERAS_BACKEND", "tensorflow")
     for package in (backend, "keras"):
         if importlib.util.find_spec(package) is None:
@@ -47,10 +45,15 @@ def start() -> None:
     if platform.machine() in ("x86_64", "AMD64"):
         # TensorFlow leaves oneDNN off on AMD and older Intel processors, where it is faster too.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-    if platform.libc_ver()[0] == "glibc":
-        # glibc hands every large tensor back to the kernel, and a CPU step then spends a third of its time on
-        # page faults. Keep freed memory instead.
-        for option, value in ((_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**31 - 1), (_M_ARENA_MAX, 1)):
-            ctypes.CDLL(None).mallopt(option, value)
     with silenced(2):
         import keras  # noqa: F401
+
+
+def keep_freed_memory() -> None:
+    """glibc hands each large tensor back to the kernel, and a CPU training step spends a third of its time on
+    page faults. This makes the process reuse the memory instead, at the price of a higher peak."""
+    import ctypes
+
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in ((_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**31 - 1), (_M_ARENA_MAX, 1)):
+            ctypes.CDLL(None).mallopt(option, value)

@@ -31,7 +31,7 @@ class Node:
         """Make the node give `output × scale + shift`, channel by channel, before its activation."""
         kernel, bias = self.weights
         per_channel = scale[:, None] if self.kind == "DepthwiseConv2D" else scale
-        self.weights = [(kernel * per_channel).astype(np.float32), (bias * scale + shift).astype(np.float32)]
+        self.weights = [kernel * per_channel.astype(np.float32), (bias * scale + shift).astype(np.float32)]
 
 
 def fold(model: keras.Model) -> list[Node]:

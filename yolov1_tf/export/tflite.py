@@ -28,10 +28,15 @@ def to_tflite(
 ) -> bytes:
     """Convert for a batch of one. `precision` is int8, fp16 or fp32; int8 needs preprocessed uint8 images."""
 
+    # As constants in the graph, the paper's 1.1 GB of weights would be copied about twenty times.
+    holder = tf.Module()
+    holder.weights = {node.name: _variables(node) for node in nodes}
+
     def run(images: tf.Tensor) -> tf.Tensor:
         tensors = {INPUT: images}
         for node in nodes:
-            tensors[node.name] = _ACTIVATIONS[node.activation](_apply(node, *(tensors[name] for name in node.inputs)))
+            result = _apply(node, holder.weights[node.name], *(tensors[name] for name in node.inputs))
+            tensors[node.name] = _ACTIVATIONS[node.activation](result)
         return tensors[nodes[-1].name]
 
     def samples() -> Iterator[list[np.ndarray]]:
@@ -44,7 +49,7 @@ def to_tflite(
     function = tf.function(run, autograph=False).get_concrete_function(tf.TensorSpec((1, *input_hw, 3), name=INPUT))
     with silenced(1, 2), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Statistics for quantized inputs")  # Calibration supplies them.
-        converter = tf.lite.TFLiteConverter.from_concrete_functions([function])
+        converter = tf.lite.TFLiteConverter.from_concrete_functions([function], holder)
         if precision != "fp32":
             converter.optimizations = [tf.lite.Optimize.DEFAULT]
         if precision == "fp16":
@@ -56,16 +61,22 @@ def to_tflite(
         return converter.convert()
 
 
-def _apply(node: Node, x: tf.Tensor, *others: tf.Tensor) -> tf.Tensor:
+def _variables(node: Node) -> list[tf.Variable]:
+    """Return the node's kernel, or a locally connected layer's many, and then its bias."""
+    arrays = [*node.weights[0], node.weights[1]] if node.kind == "LocallyConnected" else node.weights
+    return [tf.Variable(array, trainable=False) for array in arrays]
+
+
+def _apply(node: Node, weights: Sequence[tf.Variable], x: tf.Tensor, *others: tf.Tensor) -> tf.Tensor:
     config = node.config
     if node.kind in ("Conv2D", "DepthwiseConv2D"):
         convolve = tf.nn.conv2d if node.kind == "Conv2D" else tf.nn.depthwise_conv2d
-        x = convolve(x, node.weights[0], [1, *config["strides"], 1], config["padding"].upper())
-        return tf.nn.bias_add(x, node.weights[1])
+        x = convolve(x, weights[0], [1, *config["strides"], 1], config["padding"].upper())
+        return tf.nn.bias_add(x, weights[1])
     if node.kind == "Dense":
-        return tf.nn.bias_add(tf.matmul(x, node.weights[0]), node.weights[1])
+        return tf.nn.bias_add(tf.matmul(x, weights[0]), weights[1])
     if node.kind == "LocallyConnected":
-        return connect_locally(x, list(node.weights[0]), tf.constant(node.weights[1]), config["size"], config["stride"])
+        return connect_locally(x, weights[:-1], weights[-1], config["size"], config["stride"])
     if node.kind == "Add":
         return sum(others, x)
     if node.kind == "ZeroPadding2D":

@@ -2,4 +2,5 @@
 
 from yolov1_tf import framework
 
+framework.keep_freed_memory()
 framework.start()
