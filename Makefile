@@ -15,7 +15,7 @@ test: .venv/installed
 	$(BIN)/pytest
 
 test-slow: .venv/installed
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow -s
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -19,7 +19,7 @@ from typing import Callable, Sequence
 from yolov1_tf.datasets.reading import TRAINING, choose_split, open_catalogs, read_images, read_split
 from yolov1_tf.datasets.record import Dataset, Record
 
-BATCH = 16
+BATCH = 8
 ANNOTATIONS = 50_000
 
 
