@@ -14,10 +14,12 @@ from PIL import Image
 from test_export import assert_one_xnnpack_partition
 
 from yolov1_edge import InputError
+from yolov1_tf.models.network import load_model
 from yolov1_tf.settings import Settings, read_options
 from yolov1_tf.train import train
 from yolov1_tf.training import loop
 from yolov1_tf.training.checkpoint import load_state
+from yolov1_tf.training.learner import Learner
 from yolov1_tf.training.tensorflow_learner import BackendLearner
 
 SMALL = {"size": "64", "epochs": 2, "batch_size": 8, "freeze": 16}
@@ -219,3 +221,14 @@ def test_settings_survive_their_file():
     Path("config.yaml").write_text(settings.to_yaml())
     assert Settings(**read_options(Path("config.yaml"))) == settings
     assert (settings.input_hw, settings.learning_rate, settings.augment) == ((240, 320), 1e-4, False)
+
+
+def test_mixed_precision_follows_float32_and_saves_float32(shapes, uninterrupted, monkeypatch):
+    """The GPU's number format and loss scaling, on the CPU."""
+    plain = Learner.__init__
+    monkeypatch.setattr(Learner, "__init__", lambda self, model, task, _: plain(self, model, task, "mixed_float16"))
+    run = train("run", data=shapes, **SMALL)
+    losses, expected = metrics("run", "loss"), metrics(uninterrupted, "loss")
+    assert losses[0] == pytest.approx(expected[0], rel=0.02)
+    assert losses[1] < losses[0]
+    assert {layer.compute_dtype for layer in load_model(run.best).layers} == {"float32"}
