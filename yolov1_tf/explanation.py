@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 from PIL import Image, ImageDraw
 
+from yolov1_edge.decoding import cell_corners
 from yolov1_edge.detector import Detector
 from yolov1_edge.drawing import class_colour, contact_sheet, draw_boxes, label_font, small_picture
 from yolov1_edge.images import ImageLike
@@ -23,7 +24,7 @@ def explain(detector: Detector, image: ImageLike) -> Image.Image:
     xyxy, confidence, classes = detector.decoder.candidates(output)
     photo = small_picture(image, _PANEL, enlarge=True)
     on_photo = placement._replace(size_wh=photo.size)
-    corners = np.indices(spec.grid_hw)[::-1].reshape(2, -1).T
+    corners = cell_corners(spec)
     cells = on_photo.to_image(np.concatenate([corners, corners + 1], axis=1) / (spec.cells_across_wh * 2))
 
     grid, boxes, class_map = photo.copy(), photo.copy(), photo.copy()

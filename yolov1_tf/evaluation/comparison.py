@@ -85,13 +85,14 @@ def compare(
     paths = [model_path(model) for model in models]
     dataset = scoring_data(data, split, paths)
     records = dataset.records
+    metric = metric or default_metric(records)
     detectors = [load_detector(path, SCORING_CONF) for path in paths]
     for model, detector in zip(models, detectors):
         check_classes(model, detector.spec.class_names, dataset)
     results = []
     for model, path, detector in zip(models, paths, detectors):
         found = detect_all(detector, records)
-        score = score_detections(records, found, metric or default_metric(records))
+        score = score_detections(records, found, metric)
         detector.conf = DEFAULT_CONF
         latency = statistics.median(
             milliseconds(detector, read_image(record.path).pixels) for record in records[:_TIMED_IMAGES]
