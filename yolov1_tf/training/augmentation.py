@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from keras import ops
 
 from yolov1_edge.preprocessing import PAD_VALUE
@@ -14,6 +15,7 @@ from yolov1_tf.training.batches import ABSENT, IGNORED, Batch
 Tensor = Any
 _MIN_VISIBLE = 0.3  # An object cropped to less than this share is ignored.
 _MIN_PIXELS = 3
+_MOSAIC_ZOOM = 0.7  # A mosaic's tiles are this much smaller than a lone image, so that more of each shows.
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Augmentation:
     exposure: float = 1.0  # The largest factor on HSV's value, up or down.
     saturation: float = 1.0
     unwarped: float = 0.0  # The share of images that keep the device's exact geometry and sharpness.
+    mosaic: float = 0.0  # The share of the others that are tiled with three more images of their batch.
 
     def __call__(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """Return float images in 0..1 and the objects that go with them."""
@@ -37,32 +40,47 @@ class Augmentation:
         low, high = map(math.log, self.zoom)
         aspect = signed[:, 2:3] * math.log(self.stretch) / 2
         scale = ops.exp(warped * (low + draws[:, 1:2] * (high - low) + ops.concatenate([aspect, -aspect], axis=1)))
-        reach = self.shift + self.roam * ops.abs(scale - 1) / 2
+        tiled = warped * ops.cast(draws[:, 8:9] < self.mosaic, "float32")
+        scale = scale * _MOSAIC_ZOOM**tiled
+        reach = ops.where(tiled > 0, ops.clip(scale - 0.5, 0, 0.3), self.shift + self.roam * ops.abs(scale - 1) / 2)
         centre = 0.5 + warped * signed[:, 3:5] * reach
         mirror = ops.where(draws[:, 5:6] < 0.5 * self.flip, -1.0, 1.0)
         scale = scale * ops.concatenate([mirror, ops.ones_like(mirror)], axis=1)
-        offset = centre - scale / 2  # A point at fraction p of the image moves to p × scale + offset.
+        extent = 1 + tiled  # How many images wide and high the picture is.
+        offset = centre - scale * extent / 2  # A point at fraction p of the image moves to p × scale + offset.
 
-        images = _resample_rows(pixels, scale[:, 1], offset[:, 1])
-        images = _resample_rows(ops.transpose(images, (0, 2, 3, 1)), scale[:, 0], offset[:, 0])
+        height, width = pixels.shape[1:3]
+        if self.mosaic:
+            pixels, objects = _tile(pixels, objects, tiled)
+        images = _resample_rows(pixels, height, scale[:, 1:], offset[:, 1:], extent)
+        images = _resample_rows(ops.transpose(images, (0, 2, 3, 1)), width, scale[:, :1], offset[:, :1], extent)
         images = ops.transpose(images, (0, 2, 3, 1))  # Channels first, which makes the colour arithmetic wide.
         images = _recolour(images, self.exposure ** signed[:, 6], self.saturation ** signed[:, 7])
-        return ops.transpose(images, (0, 2, 3, 1)), _move_objects(objects, scale, offset, pixels.shape[1:3])
+        return ops.transpose(images, (0, 2, 3, 1)), _move_objects(objects, scale, offset, (height, width))
 
 
-def _resample_rows(images: Tensor, scale: Tensor, offset: Tensor) -> Tensor:
-    """Move axis 1 by half-pixel bilinear sampling. Whole rows are gathered, which is far faster than pixels."""
-    count, length = ops.shape(images)[0], images.shape[1]
-    source = ((ops.arange(length, dtype="float32") + 0.5) / length - offset[:, None]) / scale[:, None]
-    inside = ops.cast((source >= 0) & (source <= 1), "float32")[..., None]
-    position = ops.clip(source * length - 0.5, 0, length - 1)
+def _tile(pixels: Tensor, objects: Tensor, tiled: Tensor) -> tuple[Tensor, Tensor]:
+    """Put three other images to the right of and below each one. Their objects count only where `tiled` is 1."""
+    tiles = [ops.roll(pixels, step, axis=0) for step in range(4)]
+    pixels = ops.concatenate([ops.concatenate(row, axis=2) for row in (tiles[:2], tiles[2:])], axis=1)
+    corners = np.array([[1, 0, 1, 0, 0, 0], [0, 1, 0, 1, 0, 0], [1, 1, 1, 1, 0, 0]], np.float32)
+    guests = [(ops.roll(objects, step, axis=0) + corner) * tiled[:, None] for step, corner in enumerate(corners, 1)]
+    return pixels, ops.concatenate([objects, *guests], axis=1)
+
+
+def _resample_rows(images: Tensor, length: int, scale: Tensor, offset: Tensor, extent: Tensor) -> Tensor:
+    """Sample axis 1 at `length` places, half-pixel bilinear. Whole rows are gathered: far faster than pixels."""
+    count, stored = ops.shape(images)[0], images.shape[1]
+    source = ((ops.arange(length, dtype="float32") + 0.5) / length - offset) / scale
+    inside = ops.cast((source >= 0) & (source <= extent), "float32")[..., None]
+    position = ops.minimum(ops.relu(source * length - 0.5), extent * length - 1)
     first = ops.cast(position, "int32")
     weight = (position - ops.floor(position))[..., None]
-    rows, start = ops.reshape(images, (count * length, -1)), ops.arange(count, dtype="int32")[:, None] * length
+    rows, start = ops.reshape(images, (count * stored, -1)), ops.arange(count, dtype="int32")[:, None] * stored
     near = ops.cast(ops.take(rows, start + first, axis=0), "float32")
-    far = ops.cast(ops.take(rows, start + ops.minimum(first + 1, length - 1), axis=0), "float32")
+    far = ops.cast(ops.take(rows, start + ops.minimum(first + 1, stored - 1), axis=0), "float32")
     moved = near * (inside * (1 - weight)) + far * (inside * weight) + PAD_VALUE * (1 - inside)
-    return ops.reshape(moved, (-1, *images.shape[1:]))
+    return ops.reshape(moved, (-1, length, *images.shape[2:]))
 
 
 def _recolour(images: Tensor, exposure: Tensor, saturation: Tensor) -> Tensor:

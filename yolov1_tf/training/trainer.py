@@ -86,7 +86,9 @@ def fit(
         averaging=recipe.averaging,
         patience=settings.patience,
     )
-    augmentation = replace(recipe.augmentation, flip=settings.flip) if settings.augment else Augmentation()
+    augmentation = Augmentation()
+    if settings.augment:
+        augmentation = replace(recipe.augmentation, flip=settings.flip, mosaic=settings.mosaic)
     objects = Counter(name for record in data.records for name in record.names)
     terms = recipe.loss(network.spec, settings, [objects[name] for name in network.spec.class_names]).terms
     task = Task(augmentation, terms, lambda: recipe.optimizer(network), batch_size // at_once)
