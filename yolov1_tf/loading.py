@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from contextlib import nullcontext
 from pathlib import Path
+from typing import Iterable
 
 from yolov1_edge.backends import find_model
-from yolov1_edge.detector import DEFAULT_CONF, DEFAULT_IOU, Detector
+from yolov1_edge.detector import DEFAULT_IOU, Detector
 from yolov1_edge.errors import InputError
 from yolov1_edge.spec import ModelSpec
 from yolov1_tf.framework import silenced
@@ -34,14 +36,26 @@ def float_model_path(model: str | Path) -> Path:
 
 
 def load_detector(
-    model: str | Path, conf: float = DEFAULT_CONF, iou: float = DEFAULT_IOU, threads: int | None = None
+    model: str | Path,
+    conf: float | None = None,
+    iou: float = DEFAULT_IOU,
+    threads: int | None = None,
+    classes: Iterable[str] = (),
+    delegate: str | None = None,
 ) -> Detector:
     """Open any model as a `Detector`. Only a Keras model loads Keras."""
     path = model_path(model)
     if path.suffix != ".keras":
-        with silenced(2):  # The runtime announces its delegate.
-            return Detector(path, conf, iou, threads)
+        with silenced(2) if path.suffix == ".tflite" else nullcontext():  # LiteRT announces XNNPACK.
+            return Detector(path, conf, iou, threads, classes, delegate)
+    if delegate:
+        raise InputError(f"A delegate runs TFLite files, and {model} is a Keras model. Convert it first.")
     ModelSpec.read(path)  # Refuse a broken file before the slow import.
     from yolov1_tf.models.network import KerasBackend, Network
 
-    return Detector(KerasBackend(Network.load(path)), conf, iou)
+    return Detector(KerasBackend(Network.load(path)), conf, iou, classes=classes)
+
+
+def read_spec(path: Path) -> ModelSpec:
+    """Only its runtime can open an ONNX file."""
+    return load_detector(path).spec if path.suffix.lower() == ".onnx" else ModelSpec.read(path)

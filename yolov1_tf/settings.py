@@ -11,7 +11,7 @@ import yaml
 from yolov1_edge.errors import InputError, unknown_name
 from yolov1_edge.spec import RESIZE_MODES
 from yolov1_tf.text_files import read_yaml
-from yolov1_tf.values import Parser, input_size, number, one_of, switch, text, texts
+from yolov1_tf.values import Parser, input_size, number, one_of, switch, text, texts, width_and_height
 
 MODELS = ("edge-s", "paper", "darknet", "fast")
 
@@ -85,10 +85,7 @@ class Settings:
 
     @property
     def input_hw(self) -> tuple[int, int] | None:
-        if self.size is None:
-            return None
-        sides = [int(side) for side in self.size.split("x")]
-        return sides[-1], sides[0]
+        return None if self.size is None else width_and_height(self.size)[::-1]
 
 
 def read_options(path: Path) -> dict[str, Any]:

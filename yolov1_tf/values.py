@@ -52,6 +52,18 @@ def switch(value: Any) -> bool:
     return word in ("true", "yes", "on", "1")
 
 
+def address(value: Any) -> tuple[str, int]:
+    match = re.fullmatch(r"(?:([\w.-]+):)?(\d{1,5})", text(value))
+    if not match or int(match[2]) > 65535:
+        raise InputError("expected PORT or HOST:PORT")
+    return match[1] or "127.0.0.1", int(match[2])
+
+
+def width_and_height(value: Any) -> tuple[int, int]:
+    sides = [int(side) for side in input_size(value).split("x")]
+    return sides[0], sides[-1]
+
+
 def input_size(value: Any) -> str:
     match = re.fullmatch(r"(\d+)(?:\s*[x×X]\s*(\d+))?", str(value) if isinstance(value, (str, int)) else "")
     if not match or not all(32 <= int(side) <= 4096 for side in match.groups() if side):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Collection, NamedTuple
 
 import numpy as np
 
@@ -27,10 +27,16 @@ def cell_corners(spec: ModelSpec) -> np.ndarray:
 
 
 class Decoder:
-    """Reads outputs that are stored as `(value / scale) + zero_point`; a float output has scale 1."""
+    """Reads outputs that are stored as `(value / scale) + zero_point`; a float output has scale 1.
 
-    def __init__(self, spec: ModelSpec, scale: float = 1.0, zero_point: int = 0) -> None:
-        self.spec = spec
+    Given `classes`, the others are dropped before NMS, so they use up none of an image's detections.
+    """
+
+    def __init__(
+        self, spec: ModelSpec, scale: float = 1.0, zero_point: int = 0, classes: Collection[str] = (), backend: str = ""
+    ) -> None:
+        self.spec, self._backend = spec, backend
+        self._wanted = np.array([not classes or name in classes for name in spec.class_names])
         channel_scale = np.array(spec.output_scale or np.ones(spec.channels), np.float32)
         channel_offset = np.array(spec.output_offset or np.zeros(spec.channels), np.float32)
         self._scale = channel_scale * np.float32(scale)
@@ -68,12 +74,12 @@ class Decoder:
         xyxy = placement.to_image(xyxy).astype(np.float32)
         visible = (xyxy[:, 2] > xyxy[:, 0]) & (xyxy[:, 3] > xyxy[:, 1])
         scores = (confidence * visible)[:, None] * classes
-        box_id, class_id = np.nonzero(scores >= max(conf, 1e-12))
+        box_id, class_id = np.nonzero((scores >= max(conf, 1e-12)) & self._wanted)
         order = np.argsort(-scores[box_id, class_id], kind="stable")
         order = order[suppress(xyxy, box_id[order], class_id[order], iou)]
         box_id, class_id = box_id[order], class_id[order]
         score = np.minimum(scores[box_id, class_id], 1)
-        return Detections(xyxy[box_id], score, class_id, self.spec.class_names, placement.size_wh)
+        return Detections(xyxy[box_id], score, class_id, self.spec.class_names, placement.size_wh, self._backend)
 
     def _confidence_floor(self, conf: float) -> float:
         if conf <= 0:

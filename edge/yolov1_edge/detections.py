@@ -8,7 +8,7 @@ from typing import Any, Iterator, NamedTuple
 import numpy as np
 from PIL import Image
 
-from yolov1_edge.images import ImageLike, read_image
+from yolov1_edge.images import ImageLike, read_image, to_pillow
 
 
 class Detection(NamedTuple):
@@ -27,6 +27,7 @@ class Detections:
     class_id: np.ndarray
     class_names: tuple[str, ...]
     size_wh: tuple[int, int]
+    backend: str = ""  # What ran the network.
 
     @property
     def class_name(self) -> np.ndarray:
@@ -50,13 +51,13 @@ class Detections:
             {"class": name, "score": round(score, 7), "xyxy": [round(edge, 2) for edge in box]}
             for box, score, _, name in self
         ]
-        return {"width": self.size_wh[0], "height": self.size_wh[1], "detections": found}
+        return {"width": self.size_wh[0], "height": self.size_wh[1], "backend": self.backend, "detections": found}
 
     def draw(self, image: ImageLike) -> Image.Image:
         """Return an upright copy of `image` with the boxes, names and scores on it. It may be a resized copy."""
         from yolov1_edge.drawing import draw_boxes
 
         labels = [f"{each.class_name} {each.confidence:.2f}" for each in self]
-        picture = Image.fromarray(read_image(image).pixels)
+        picture = to_pillow(read_image(image).pixels)
         scale = np.tile(np.divide(picture.size, self.size_wh), 2)
         return draw_boxes(picture, self.xyxy * scale, labels, self.class_id.tolist())

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import os
-import threading
-from typing import Iterable, Iterator, Sequence
+from contextlib import closing
+from typing import Callable, Generator, Iterable, Iterator, Sequence
 
 import numpy as np
 
 from yolov1_edge.backends import Backend, open_backend
+from yolov1_edge.backends.lanes import Lanes
 from yolov1_edge.decoding import Decoder
 from yolov1_edge.detections import Detections
-from yolov1_edge.errors import InputError
+from yolov1_edge.errors import InputError, raise_error, unknown_name
 from yolov1_edge.images import ImageLike
-from yolov1_edge.parallel import batched, ordered_map
-from yolov1_edge.preprocessing import Placement, preprocess
+from yolov1_edge.parallel import batched, ordered_map, worker_count
+from yolov1_edge.preprocessing import preprocess
+from yolov1_edge.sources import Source, Sources
+from yolov1_edge.sources.frame import Frame
 
 DEFAULT_MODEL = "edge-s"
 DEFAULT_CONF = 0.25
@@ -25,43 +28,80 @@ class Detector:
     """Finds objects in images. One detector may be shared between threads.
 
     Args:
-        model: a shipped model's name, a converted model's path, or an open backend.
-        conf: the lowest score to report.
+        model: a shipped model's name, the path of a .tflite or .onnx file, or an open backend.
+        conf: the lowest score to report; by default the model's own, or else 0.25.
         iou: of two boxes of one class that overlap more than this, the weaker is dropped.
-        threads: threads for the network; by default one a core, up to four.
+        threads: threads for the network. By default one image gets up to four, and many images get every core.
+        classes: the names of the classes to report; by default all.
+        delegate: the path of a TFLite delegate's library.
     """
 
     def __init__(
         self,
         model: str | os.PathLike[str] | Backend = DEFAULT_MODEL,
-        conf: float = DEFAULT_CONF,
+        conf: float | None = None,
         iou: float = DEFAULT_IOU,
         threads: int | None = None,
+        classes: Iterable[str] = (),
+        delegate: str | None = None,
     ) -> None:
-        if not (0 <= conf <= 1 and 0 <= iou <= 1):
+        if not (0 <= (conf or 0) <= 1 and 0 <= iou <= 1):
             raise InputError(f"conf and iou must be between 0 and 1, not {conf} and {iou}.")
-        self.backend = open_backend(model, threads) if isinstance(model, (str, os.PathLike)) else model
-        self.spec = self.backend.spec
-        self.decoder = Decoder(self.spec, *self.backend.output_quantization)
-        self.conf, self.iou = conf, iou
-        self._lock = threading.Lock()
+        backend = open_backend(model, threads, delegate) if isinstance(model, (str, os.PathLike)) else model
+        self.backend, self.spec = backend, backend.spec
+        self.conf, self.iou = self.default_conf if conf is None else conf, iou
+        wanted = [classes] if isinstance(classes, str) else list(classes)
+        for name in wanted:
+            if name not in self.spec.class_names:
+                raise unknown_name("class", name, self.spec.class_names)
+        self.decoder = Decoder(self.spec, *backend.output_quantization, set(wanted), backend.name)
+        self._single = Lanes(lambda: backend)
+        self._many = Lanes(backend.twin, threads or worker_count()) if backend.twin else self._single
+
+    @property
+    def default_conf(self) -> float:
+        return DEFAULT_CONF if self.spec.conf is None else self.spec.conf
 
     def __call__(self, image: ImageLike) -> Detections:
         """Detect in a path, encoded bytes, a PIL image or a (height, width, 3) RGB uint8 array."""
-        return self._detect([preprocess(image, self.spec)])[0]
+        return self._detect([image], self._single)[0]
 
     def map(self, images: Iterable[ImageLike]) -> Iterator[Detections]:
         """Detect in many images, in order. Reading, inference and decoding overlap on several cores."""
         batches = batched(images, self.backend.batch_size)
-        for found in ordered_map(lambda batch: self._detect([preprocess(each, self.spec) for each in batch]), batches):
+        for found in ordered_map(lambda batch: self._detect(batch, self._many), batches):
             yield from found
+
+    def stream(
+        self, source: Source | Sources, on_error: Callable[[InputError], None] = raise_error
+    ) -> Generator[tuple[Frame, Detections], None, None]:
+        """Detect in every frame of the files that `source` names, and then in the newest frames of its cameras.
+
+        A file that cannot be read goes to `on_error`; if that returns, the stream goes on.
+        """
+        sources = source if isinstance(source, Sources) else Sources(source)
+        lanes = self._single if sources.is_one_image else self._many
+
+        def attempt(frame: Frame | InputError) -> tuple[Frame, Detections] | InputError:
+            try:
+                return frame if isinstance(frame, InputError) else (frame, self._detect([frame.image], lanes)[0])
+            except InputError as error:
+                return error
+
+        for result in ordered_map(attempt, sources.recorded()):
+            if isinstance(result, InputError):
+                on_error(result)
+            else:
+                yield result
+        with closing(sources.live()) as frames:  # No reading ahead here: a frame that waits grows old.
+            for frame in frames:
+                yield frame, self(frame.image)
 
     def infer(self, pixels: Sequence[np.ndarray]) -> np.ndarray:
         """Run the network alone on a batch of preprocessed inputs. `self.decoder` reads the result."""
-        with self._lock:
-            return self.backend.run(pixels)
+        return self._single.run(pixels)
 
-    def _detect(self, prepared: Sequence[tuple[np.ndarray, Placement]]) -> list[Detections]:
-        pixels, placements = zip(*prepared)
-        outputs = zip(self.infer(pixels), placements)
+    def _detect(self, images: Sequence[ImageLike], lanes: Lanes) -> list[Detections]:
+        pixels, placements = zip(*(preprocess(image, self.spec) for image in images))
+        outputs = zip(lanes.run(pixels), placements)
         return [self.decoder.detections(output, placement, self.conf, self.iou) for output, placement in outputs]

@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from yolov1_edge.atomic import replacing
 from yolov1_edge.errors import InputError
-from yolov1_edge.images import ImageLike, read_image
+from yolov1_edge.images import ImageLike, read_image, to_pillow
 
 
 def class_colour(class_id: int) -> tuple[int, int, int]:
@@ -43,7 +43,7 @@ def draw_boxes(image: Image.Image, xyxy: np.ndarray, labels: Sequence[str], clas
 
 def small_picture(source: ImageLike, longest: int, enlarge: bool = False) -> Image.Image:
     """Return the upright image with its longer side at most `longest` pixels, or exactly that with `enlarge`."""
-    image = Image.fromarray(read_image(source, (longest, longest)).pixels)
+    image = to_pillow(read_image(source, (longest, longest)).pixels)
     scale = longest / max(image.size)
     if scale >= 1 and not enlarge:
         return image

@@ -9,6 +9,10 @@ class InputError(ValueError):
     """A file, a setting or the installation is wrong. The message names it and the fix."""
 
 
+def raise_error(error: InputError) -> None:
+    raise error
+
+
 def missing_extra(package: str, extra: str) -> InputError:
     return InputError(f"{package} is not installed. In the yolov1-tf checkout, run: pip install '.[{extra}]'")
 

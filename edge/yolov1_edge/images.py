@@ -62,6 +62,13 @@ def read_image(source: ImageLike, at_least_hw: tuple[int, int] | None = None) ->
     return Picture(pixels[:: -1 if mirror_y else 1, :: -1 if mirror_x else 1], size_wh)
 
 
+def to_pillow(pixels: np.ndarray) -> Image.Image:
+    """Return a copy to draw on. Pillow reorders the channels of a `bgr[..., ::-1]` view far faster than numpy."""
+    if pixels.strides[2] == -1:
+        return Image.frombytes("RGB", pixels.shape[1::-1], pixels[..., ::-1].tobytes(), "raw", "BGR")
+    return Image.fromarray(pixels)
+
+
 def turn_of(image: Image.Image) -> tuple[bool, bool, bool]:
     """Return the entry of TURNS that stands the stored pixels upright."""
     # Asking a PNG for EXIF that is not in its header would decode it. Pillow turns TIFFs by itself.

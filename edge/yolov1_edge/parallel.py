@@ -16,6 +16,10 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def worker_count() -> int:
+    return min(core_count(), 16)
+
+
 def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     remaining = iter(items)
     return iter(lambda: list(islice(remaining, size)), [])
@@ -25,7 +29,7 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], worke
     """Like `map`, on threads. Unlike `Executor.map` it reads only a few items ahead, so memory stays flat."""
     from concurrent.futures import Future, ThreadPoolExecutor
 
-    workers = workers or min(core_count(), 16)
+    workers = workers or worker_count()
     pending: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(workers) as pool:
         for item in items:

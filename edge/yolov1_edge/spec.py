@@ -9,7 +9,7 @@ from pathlib import Path
 
 from yolov1_edge.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SPEC_NAME = "yolov1.json"
 MAX_SPEC_BYTES = 4 << 20
 RESIZE_MODES = ("stretch", "letterbox")
@@ -39,6 +39,11 @@ class ModelSpec:
     # Each channel's value is output × scale + offset, so that int8 gives every channel its own 256 steps.
     output_scale: tuple[float, ...] = ()
     output_offset: tuple[float, ...] = ()
+    # Format 1 has none of what follows, and reads as these defaults.
+    conf: float | None = None  # The threshold with the best F1 on validation data.
+    conversion: str = ""  # How a converted file was made, in words.
+    # Each layer's share of the error that int8 adds to the output, largest first.
+    layer_errors: tuple[tuple[str, float], ...] = ()
 
     def __post_init__(self) -> None:
         sizes = (*self.input_hw, *self.grid_hw, self.boxes_per_cell, self.stride + 1)
@@ -50,6 +55,9 @@ class ModelSpec:
             raise InputError(f"Expected resize in {RESIZE_MODES} and coding in {CODINGS}.")
         if {len(self.output_scale), len(self.output_offset)} not in ({0}, {self.channels}):
             raise InputError(f"Expected an output scale and offset for each of {self.channels} channels.")
+        if not 0 <= (self.conf or 0) <= 1:
+            raise InputError(f"Expected a threshold between 0 and 1, not {self.conf}.")
+        object.__setattr__(self, "layer_errors", tuple((str(name), float(share)) for name, share in self.layer_errors))
 
     @property
     def class_sets(self) -> int:

@@ -7,17 +7,21 @@ import importlib
 import logging
 import os
 import sys
-from typing import Sequence
+from typing import NoReturn, Sequence
 
 from yolov1_edge.errors import InputError, missing_extra
+from yolov1_edge.sources.addresses import without_secrets
 
 COMMANDS = {
     "demo": "run the whole job in miniature, with no download",
-    "detect": "find objects in images",
+    "detect": "find objects in images, videos, streams and cameras",
     "train": "train a detector on labelled images",
-    "convert": "turn a trained model into a TFLite file",
+    "convert": "turn a trained model into a TFLite or ONNX file",
     "compare": "score several models on the same images",
     "eval": "score a model, or a file of detections",
+    "info": "show what a model file holds",
+    "bench": "time each stage on this device",
+    "doctor": "check the installation, and say how to fix it",
     "data": "check, list or download a data set",
     "explain": "draw the paper's figure: grid, boxes, class map and result",
     "pretrain": "train the paper's first 20 convolutions as a classifier",
@@ -27,11 +31,17 @@ _TRAIN_PACKAGES = ("tensorflow", "jinja2", "matplotlib", "safetensors", "hugging
 log = logging.getLogger("yolov1_tf")
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(without_secrets(message))  # It may quote a stream's address.
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    log.handlers, log.propagate = [logging.StreamHandler()], False
-    log.setLevel(logging.INFO)
-    parser = argparse.ArgumentParser(prog="yolov1", description="From labelled images to an int8 YOLOv1 detector.")
+    for logger in (log, logging.getLogger("yolov1_edge")):
+        logger.handlers, logger.propagate = [logging.StreamHandler()], False
+        logger.setLevel(logging.INFO)
+    parser = _Parser(prog="yolov1", description="From labelled images to an int8 YOLOv1 detector.")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     try:
         for name, summary in COMMANDS.items():

@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from yolov1_edge.drawing import save_picture
-from yolov1_edge.sources import output_names
+from yolov1_edge.files import Names
 from yolov1_tf.cli.options import checked, print_table
 from yolov1_tf.datasets.checking import Findings, check_dataset, labelled_sheet
 from yolov1_tf.datasets.download import ARCHIVES, download
@@ -58,8 +58,7 @@ def _check(args: argparse.Namespace) -> int:
     if dataset.records:
         if args.sheet and args.sheet.resolve() in {record.path.resolve() for record in dataset.records}:
             args.usage_error("--sheet would overwrite one of the images")
-        default = Path("contact-sheet.jpg")
-        sheet = args.sheet or output_names([default], RUNS)[default]
+        sheet = args.sheet or Names(RUNS).claim("contact-sheet", ".jpg")
         save_picture(labelled_sheet(dataset), sheet)
     if args.json:
         print(json.dumps({**asdict(findings), "contact_sheet": sheet and str(sheet)}))

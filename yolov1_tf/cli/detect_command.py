@@ -5,71 +5,100 @@ from __future__ import annotations
 import argparse
 import json
 import logging
+import signal
+import sys
+import threading
+from contextlib import ExitStack, closing
 from pathlib import Path
 
-from yolov1_edge.detections import Detections
-from yolov1_edge.errors import InputError, unknown_name
-from yolov1_edge.parallel import ordered_map
-from yolov1_edge.sources import find_images, output_names
-from yolov1_tf.cli.options import add_detector_options, checked
+from yolov1_edge import Detections, Frame, InputError, Sources
+from yolov1_edge.outputs import Output
+from yolov1_tf.cli.options import add_backend_options, add_detector_options, checked, names
 from yolov1_tf.loading import load_detector
-from yolov1_tf.values import number
+from yolov1_tf.values import address, number, width_and_height
 
 log = logging.getLogger(__name__)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("sources", nargs="+", metavar="SOURCE", help="an image, a folder or a glob")
+    parser.add_argument(
+        "sources",
+        nargs="+",
+        metavar="SOURCE",
+        help="an image, video, folder or glob; a USB camera's number; an rtsp:// or http:// stream; "
+        "picamera; csi (a Jetson's camera); or a GStreamer pipeline",
+    )
     add_detector_options(parser)
-    parser.add_argument("--classes", metavar="A,B", help="report only these classes")
-    parser.add_argument("--threads", type=checked(number(int, 1, 256)), help="default: one a core, up to 4")
-    parser.add_argument("--json", action="store_true", help="print a line of JSON for each image")
-    parser.add_argument("--save", type=Path, metavar="DIR", help="write the images with their boxes drawn")
+    parser.add_argument("--classes", type=names, default=(), metavar="A,B", help="report only these classes")
+    add_backend_options(parser)
+    parser.add_argument("--camera-size", type=checked(width_and_height), metavar="WxH", help="for a local camera")
+    parser.add_argument("--frames", type=checked(number(int, 1)), metavar="N", help="stop after this many results")
+    parser.add_argument("--json", action="store_true", help="print a line of JSON for each image or frame")
+    parser.add_argument("--save", type=Path, metavar="DIR", help="write pictures and videos with their boxes drawn")
+    parser.add_argument("--labels", type=Path, metavar="DIR", help="write YOLO label files; existing ones are kept")
+    parser.add_argument("--preview", action="store_true", help="serve a live page on 127.0.0.1:8000")
+    parser.add_argument("--listen", type=checked(address), metavar="[HOST:]PORT", help="serve that page here instead")
 
 
 def run(args: argparse.Namespace) -> int:
-    images = find_images(args.sources, skip=args.save)
-    if (
-        args.save
-        and args.save.is_dir()
-        and any(Path(each).resolve() in args.save.resolve().parents for each in args.sources)
-    ):
-        log.info("Not reading %s, since the pictures go there.", args.save)
-    targets = output_names(images, args.save) if args.save else {}
-    detector = load_detector(args.model, args.conf, args.iou, args.threads)
-    wanted = [name.strip() for name in (args.classes or "").split(",") if name.strip()]
-    for name in wanted:
-        if name not in detector.spec.class_names:
-            raise unknown_name("class", name, detector.spec.class_names)
+    written = [folder for folder in (args.save, args.labels) if folder]
+    sources = Sources(*args.sources, camera_size=args.camera_size, skip=written)
+    detector = load_detector(args.model, args.conf, args.iou, args.threads, args.classes, args.delegate)
+    done = failures = 0
 
-    def process(image: Path) -> Detections | InputError:
+    def report(error: InputError) -> None:
+        nonlocal failures
+        log.error("error: %s", error)
+        failures += 1
+
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():  # systemd stops a service with SIGTERM.
+            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
+        outputs = _outputs(args, sources, detector.spec.class_names, stack)
         try:
-            found = detector(image)
-            if wanted:
-                found = found[[index for index, each in enumerate(found) if each.class_name in wanted]]
-            if targets:
-                from yolov1_edge.drawing import save_picture
-
-                save_picture(found.draw(image), targets[image])
-        except InputError as error:
-            return error
-        return found
-
-    failures = 0
-    for image, found in zip(images, ordered_map(process, images, args.threads or 0)):
-        if isinstance(found, InputError):
-            log.error("error: %s", found)
-            failures += 1
-        elif args.json:
-            print(json.dumps({"source": str(image), **found.to_dict()}))
-        else:
-            print_detections(image, found)
-    if targets and failures < len(images):
-        log.info("Pictures are in %s", args.save)
+            for frame, found in stack.enter_context(closing(detector.stream(sources, report))):
+                for output in outputs:
+                    output(frame, found)
+                done += 1
+                if done == args.frames:
+                    break
+        except KeyboardInterrupt:
+            if not sources.cameras:  # For a camera, this is the usual way to end.
+                raise
+    if done:
+        log.info("Ran on %s.%s", detector.backend.name, "".join(f" Results are in {folder}." for folder in written))
     return 1 if failures else 0
 
 
-def print_detections(image: Path, found: Detections) -> None:
-    print(f"{image}: {len(found)} {'object' if len(found) == 1 else 'objects'}")
-    for box, score, _, name in found:
-        print(f"  {name} {score:.2f} at [{', '.join(f'{edge:.0f}' for edge in box)}]")
+def _outputs(args: argparse.Namespace, sources: Sources, classes: tuple[str, ...], stack: ExitStack) -> list[Output]:
+    outputs: list[Output] = [_print_json if args.json else _print_text]
+    if args.preview or args.listen:
+        from yolov1_edge.outputs.preview import preview
+
+        outputs.append(stack.enter_context(preview(*args.listen or ())))
+    if args.labels:
+        from yolov1_edge.outputs.labels import yolo_labels
+
+        outputs.append(stack.enter_context(yolo_labels(args.labels, sources, classes)))
+    if args.save:
+        from yolov1_edge.outputs.annotated import annotated
+
+        outputs.append(stack.enter_context(annotated(args.save)))
+    return outputs
+
+
+def _print_json(frame: Frame, found: Detections) -> None:
+    sys.stdout.write(json.dumps({**frame.to_dict(), **found.to_dict()}) + "\n")
+    sys.stdout.flush()
+
+
+def _print_text(frame: Frame, found: Detections) -> None:
+    title = frame.source if frame.number is None else f"{frame.source}, frame {frame.number}"
+    if frame.age is not None:
+        title += f" ({1000 * frame.age:.0f} ms old, {frame.dropped} dropped)"
+    print_detections(title, found)
+
+
+def print_detections(title: object, found: Detections) -> None:
+    lines = [f"  {name} {score:.2f} at [{', '.join(f'{edge:.0f}' for edge in box)}]" for box, score, _, name in found]
+    print(f"{title}: {len(found)} {'object' if len(found) == 1 else 'objects'}", *lines, sep="\n", flush=True)

@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 
 from yolov1_edge.drawing import save_picture
-from yolov1_edge.sources import output_names
+from yolov1_edge.files import Names
 from yolov1_tf.cli.options import add_detector_options
 from yolov1_tf.explanation import explain
 from yolov1_tf.loading import load_detector
@@ -21,7 +21,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     if args.out and args.out.resolve() == args.image.resolve():
         args.usage_error("--out would overwrite the image")
-    default = Path(f"{args.image.stem}-explained.jpg")
-    out = args.out or output_names([default], Path())[default]
+    out = args.out or Names(Path()).claim(f"{args.image.stem}-explained", ".jpg")
     save_picture(explain(load_detector(args.model, args.conf, args.iou), args.image), out)
     print(out)

@@ -9,7 +9,7 @@ from yolov1_edge.detector import DEFAULT_CONF, DEFAULT_IOU, DEFAULT_MODEL
 from yolov1_edge.errors import InputError
 from yolov1_tf.values import Parser, number
 
-MODEL_HELP = "a model file, a run folder, edge-s (int8) or edge-s:float"
+MODEL_HELP = "a model file, a run folder, or a shipped model such as edge-s (int8) or edge-s:float"
 
 
 def checked(parse: Parser) -> Callable[[str], Any]:
@@ -24,11 +24,24 @@ def checked(parse: Parser) -> Callable[[str], Any]:
     return convert
 
 
+def names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
 def add_detector_options(parser: argparse.ArgumentParser) -> None:
     share = checked(number(float, 0, 1))
     parser.add_argument("--model", default=DEFAULT_MODEL, help=f"{MODEL_HELP} (default: %(default)s)")
-    parser.add_argument("--conf", type=share, default=DEFAULT_CONF, help="lowest score shown (default: %(default)s)")
+    parser.add_argument(
+        "--conf", type=share, help=f"lowest score shown (default: the model's own, else {DEFAULT_CONF})"
+    )
     parser.add_argument("--iou", type=share, default=DEFAULT_IOU, help="NMS overlap limit (default: %(default)s)")
+
+
+def add_backend_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--threads", type=checked(number(int, 1, 256)), help="for the network (default: what is fastest)"
+    )
+    parser.add_argument("--delegate", metavar="LIBRARY", help="run the model through this TFLite delegate")
 
 
 def add_scoring_options(parser: argparse.ArgumentParser) -> None:

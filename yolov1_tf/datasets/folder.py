@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Iterable, Sequence
 
 from yolov1_edge.errors import InputError
+from yolov1_edge.files import visible_files
 from yolov1_edge.images import IMAGE_SUFFIXES
-from yolov1_edge.sources import visible_files
 
 _FEW = 8
 _SPLIT_WORD = re.compile(r"(?<![a-z])(trainval|train|val|test)(?:ing|id|idation)?(?![a-z])")

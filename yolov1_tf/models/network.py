@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 import zipfile
 from pathlib import Path
-from typing import Any, NamedTuple, Sequence
+from typing import Any, Callable, NamedTuple, Sequence
 
 import keras
 import numpy as np
 
 from yolov1_edge.atomic import replacing
+from yolov1_edge.backends import Backend
 from yolov1_edge.errors import InputError
 from yolov1_edge.spec import MAX_SPEC_BYTES, ModelSpec
 from yolov1_tf.models import locally_connected
@@ -91,6 +92,7 @@ class KerasBackend:
     name = "keras"
     output_quantization = (1.0, 0)
     batch_size = 8
+    twin: Callable[[], Backend] | None = None
 
     def __init__(self, network: Network) -> None:
         self.model, self.spec = network

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import Protocol, Sequence
+from typing import Callable, Protocol, Sequence
 
 import numpy as np
 
@@ -18,10 +18,12 @@ SHIPPED = Path(__file__).parent.parent / "weights"
 class Backend(Protocol):
     """A loaded network. It need not be thread-safe."""
 
-    name: str
+    name: str  # What really runs it.
     spec: ModelSpec
     output_quantization: tuple[float, int]  # Scale and zero point; (1.0, 0) for a float output.
     batch_size: int  # The most images that `run` takes.
+    # Opens a single-threaded copy, where one for each core gets through many images faster than this does alone.
+    twin: Callable[[], Backend] | None
 
     def run(self, pixels: Sequence[np.ndarray]) -> np.ndarray:
         """Map (height, width, 3) uint8 inputs to a new (images, rows, columns, channels) array."""
@@ -29,14 +31,14 @@ class Backend(Protocol):
 
 def find_model(model: str | os.PathLike[str]) -> Path:
     """Return the file that a path or a shipped model's name stands for."""
-    shipped = {path.stem: path for path in SHIPPED.glob("*.tflite")}
+    shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.tflite"))}
     path = shipped.get(model, Path(model)) if isinstance(model, str) else Path(model)
     if not path.is_file():
         raise InputError(f"{model} is not a model file. Give its path, or a shipped model: {', '.join(shipped)}.")
     return path
 
 
-def open_backend(model: str | os.PathLike[str], threads: int | None = None) -> Backend:
+def open_backend(model: str | os.PathLike[str], threads: int | None = None, delegate: str | None = None) -> Backend:
     if threads is not None and threads < 1:
         raise InputError(f"threads must be 1 or more, not {threads}.")
     if os.fspath(model).endswith((".keras", ":float")):
@@ -44,6 +46,18 @@ def open_backend(model: str | os.PathLike[str], threads: int | None = None) -> B
             f"{model} is a Keras model. Convert it with `yolov1 convert`, "
             "or open it with yolov1_tf.loading.load_detector."
         )
+    path, threads = find_model(model), threads or min(core_count(), 4)
+    if path.suffix.lower() == ".onnx":
+        if delegate:
+            raise InputError(f"A delegate runs TFLite files, and {path} is ONNX. Omit the delegate.")
+        from yolov1_edge.backends.onnx import OnnxBackend
+
+        return OnnxBackend(path, threads)
     from yolov1_edge.backends.tflite import TFLiteBackend
 
-    return TFLiteBackend(find_model(model), threads or min(core_count(), 4))
+    return TFLiteBackend(path, ModelSpec.read(path), path.read_bytes(), threads, delegate)
+
+
+def check_shapes(path: Path, spec: ModelSpec, inputs: Sequence[int], outputs: Sequence[int]) -> None:
+    if (list(inputs), list(outputs)) != ([1, *spec.input_hw, 3], [1, *spec.grid_hw, spec.channels]):
+        raise InputError(f"The network in {path} does not match its description. Convert it again.")

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import ctypes
+import os
+from functools import partial
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
 import numpy as np
 
+from yolov1_edge.backends import Backend, check_shapes
 from yolov1_edge.errors import InputError, missing_extra
 from yolov1_edge.spec import ModelSpec
+
+_MAX_TWIN_BYTES = 32 << 20  # Each copy repacks the weights.
 
 
 def import_runtime() -> tuple[str, Any]:
@@ -17,8 +23,10 @@ def import_runtime() -> tuple[str, Any]:
         from ai_edge_litert import interpreter
 
         return "litert", interpreter
-    except ImportError:
+    except ModuleNotFoundError:
         pass
+    except (ImportError, OSError) as error:
+        raise InputError(f"LiteRT is installed but does not load ({error}). Run: yolov1 doctor") from error
     try:
         from tflite_runtime import interpreter as older
     except ImportError:
@@ -32,18 +40,28 @@ def import_runtime() -> tuple[str, Any]:
 class TFLiteBackend:
     batch_size = 1
 
-    def __init__(self, path: Path, threads: int) -> None:
-        self.spec = ModelSpec.read(path)
+    def __init__(self, path: Path, spec: ModelSpec, content: bytes, threads: int, delegate: str | None = None) -> None:
+        self.spec = spec
         self.name, runtime = import_runtime()
+        self.twin: Callable[[], Backend] | None = None
+        if threads > 1 and not delegate and len(content) < _MAX_TWIN_BYTES:
+            self.twin = partial(TFLiteBackend, path, spec, content, 1)
+        delegates = [_load_delegate(runtime, delegate)] if delegate else []
         try:
-            self.interpreter = runtime.Interpreter(model_content=path.read_bytes(), num_threads=threads)
+            self.interpreter = runtime.Interpreter(
+                model_content=content, num_threads=threads, experimental_delegates=delegates
+            )
+            # XNNPACK only joins when tensors are allocated, so a delegated part here is the user's delegate's.
+            taken = delegate and any(step["op_name"] == "DELEGATE" for step in self.interpreter._get_ops_details())
             self.interpreter.allocate_tensors()
             (source,), (result,) = self.interpreter.get_input_details(), self.interpreter.get_output_details()
         except (ValueError, RuntimeError) as error:
             raise InputError(f"{self.name} cannot load {path} ({error}). Convert or copy it again.") from error
-        expected = [1, *self.spec.input_hw, 3], [1, *self.spec.grid_hw, self.spec.channels]
-        if (source["shape"].tolist(), result["shape"].tolist()) != expected:
-            raise InputError(f"The network in {path} does not match its description. Convert it again.")
+        if delegate:
+            if not taken:
+                raise InputError(f"The delegate {delegate} takes no part of {path}. Omit it, or use a model it runs.")
+            self.name += f"+{Path(delegate).name}"
+        check_shapes(path, spec, source["shape"], result["shape"])
         self._input = self.interpreter.tensor(source["index"])
         self._integer = source["dtype"] == np.int8
         self._output_index = result["index"]
@@ -56,3 +74,14 @@ class TFLiteBackend:
             np.multiply(pixels[0], np.float32(1 / 255), out=self._input()[0])
         self.interpreter.invoke()
         return self.interpreter.get_tensor(self._output_index)
+
+
+def _load_delegate(runtime: Any, library: str) -> Any:
+    # The runtime's own failure prints a traceback from a destructor, so the library is tried here first.
+    library = os.path.abspath(library) if os.path.isfile(library) else library
+    try:
+        ctypes.CDLL(library).tflite_plugin_create_delegate  # noqa: B018
+        return runtime.load_delegate(library)
+    except (OSError, AttributeError, ValueError) as error:
+        reason = " ".join(str(error).split())
+        raise InputError(f"Cannot load the delegate {library} ({reason}). Check its path and its device.") from error

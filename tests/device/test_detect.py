@@ -11,6 +11,7 @@ from PIL import Image
 
 from yolov1_edge import Detector, InputError, ModelSpec
 from yolov1_edge.backends import find_model
+from yolov1_edge.images import read_image
 from yolov1_tf.demo import PHOTO
 
 
@@ -29,7 +30,47 @@ def test_the_shipped_model_finds_the_cat_in_every_kind_of_input(detector):
     assert len(found[found.class_name == "bus"]) == 0
 
 
-def test_threads_can_share_a_detector(detector):
+@pytest.mark.parametrize("form", ["turned", "alpha", "cmyk", "palette", "grey", "16-bit", "bgr view", "bgra view"])
+def test_other_forms_of_a_photo_give_the_clean_one_s_boxes(detector, form):
+    photo = Image.fromarray(read_image(PHOTO).pixels).resize((900, 600))
+    grey, exif = photo.convert("L"), Image.Exif()
+    exif[0x0112] = 6
+    image, clean = {
+        "turned": (photo.transpose(Image.Transpose.ROTATE_90), photo),
+        "alpha": (photo.convert("RGBA"), photo),
+        "cmyk": (photo.convert("CMYK"), photo),
+        "palette": (photo.quantize(), photo.quantize().convert("RGB")),
+        "grey": (grey, grey.convert("RGB")),
+        "16-bit": (Image.fromarray(np.asarray(grey).astype(np.uint16) * 257), grey.convert("RGB")),
+        "bgr view": (np.asarray(photo)[..., ::-1].copy()[..., ::-1], photo),
+        "bgra view": (np.asarray(photo.convert("RGBA"))[..., [2, 1, 0, 3]].copy()[..., 2::-1], photo),
+    }[form]
+    if isinstance(image, Image.Image):
+        path = Path("a.tif" if form == "cmyk" else "a.png")
+        image.save(path, **({"exif": exif} if form == "turned" else {}))
+        image = path
+    found, expected = detector(image), detector(clean)
+    assert found.class_name.tolist() == expected.class_name.tolist() != []
+    np.testing.assert_array_equal(found.xyxy, expected.xyxy)
+
+
+def test_a_class_filter_comes_before_the_limit_on_detections():
+    everything = Detector(conf=0)(PHOTO)
+    buses = Detector(conf=0, classes=["bus"])(PHOTO)
+    assert set(buses.class_name) == {"bus"}
+    assert len(buses) > (everything.class_name == "bus").sum()
+
+
+def test_the_documented_line_gives_supervision_s_detections(detector):
+    sv = pytest.importorskip("supervision")
+    found = detector(PHOTO)
+    theirs = sv.Detections(found.xyxy, None, found.confidence, found.class_id, data={"class_name": found.class_name})
+    assert theirs["class_name"].tolist() == found.class_name.tolist()
+    assert sv.BoxAnnotator().annotate(np.zeros((300, 451, 3), np.uint8), theirs).any()
+
+
+def test_threads_can_share_a_detector():
+    detector = Detector(threads=2)
     with Image.open(PHOTO) as image:
         frames = [np.asarray(image)[:, shift:] for shift in range(0, 80, 10)]
     expected = [detector(frame).to_dict() for frame in frames]
@@ -83,7 +124,7 @@ def test_damaged_models_are_refused(tmp_path):
 
 def test_a_newer_format_is_refused():
     with pytest.raises(InputError, match="Upgrade"):
-        ModelSpec.from_json('{"format_version": 2, "anything": 1}', Path("m.tflite"))
+        ModelSpec.from_json('{"format_version": 99, "anything": 1}', Path("m.tflite"))
 
 
 def test_device_commands_load_no_framework(shapes):

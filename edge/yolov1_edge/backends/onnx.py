@@ -1,0 +1,69 @@
+"""ONNX files under onnxruntime, on TensorRT or CUDA where it has them."""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import os
+from pathlib import Path
+from typing import Any, Callable, Sequence
+
+import numpy as np
+
+from yolov1_edge.backends import Backend, check_shapes
+from yolov1_edge.errors import InputError, missing_extra
+from yolov1_edge.spec import SPEC_NAME, ModelSpec
+
+log = logging.getLogger(__name__)
+
+TENSORRT, CUDA, CPU = "TensorrtExecutionProvider", "CUDAExecutionProvider", "CPUExecutionProvider"
+_NAMES = {TENSORRT: "onnxruntime-tensorrt", CUDA: "onnxruntime-cuda", CPU: "onnxruntime-cpu"}
+_FATAL_ONLY = 4
+
+
+class OnnxBackend:
+    batch_size = 1
+    output_quantization = (1.0, 0)
+    twin: Callable[[], Backend] | None = None
+
+    def __init__(self, path: Path, threads: int) -> None:
+        try:
+            import onnxruntime
+        except ImportError:
+            raise InputError(f"{missing_extra('onnxruntime', 'onnx')}. A Jetson needs NVIDIA's build.") from None
+        content = path.read_bytes()  # Given a path, the runtime would also read any files that the model names.
+        wanted = [provider for provider in _NAMES if provider in onnxruntime.get_available_providers()]
+        providers = [
+            (provider, _tensorrt_options(content, onnxruntime.__version__) if provider == TENSORRT else {})
+            for provider in wanted
+        ]
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = threads, _FATAL_ONLY
+        try:
+            self._session = onnxruntime.InferenceSession(content, options, providers)
+            (source,), (result,) = self._session.get_inputs(), self._session.get_outputs()
+        except Exception as error:  # The runtime's errors share no base class.
+            raise InputError(f"onnxruntime cannot load {path} ({error}). Convert or copy it again.") from error
+        self._session.disable_fallback()  # Or a later failure would move to the CPU under the GPU's name.
+        self.name = _NAMES[self._session.get_providers()[0]]
+        if self.name != _NAMES[wanted[0]]:
+            log.warning("%s did not start, so %s runs the model.", _NAMES[wanted[0]], self.name)
+        description = self._session.get_modelmeta().custom_metadata_map.get(SPEC_NAME)
+        if description is None:
+            raise InputError(f"{path} is not a yolov1 model. Make one with `yolov1 convert --onnx`.")
+        self.spec = ModelSpec.from_json(description, path)
+        check_shapes(path, self.spec, source.shape, result.shape)
+        self._input = source.name
+
+    def run(self, pixels: Sequence[np.ndarray]) -> np.ndarray:
+        return self._session.run(None, {self._input: pixels[0][None] * np.float32(1 / 255)})[0]
+
+
+def _tensorrt_options(content: bytes, version: str) -> dict[str, Any]:
+    """An engine holds the weights, but the runtime would reuse it for a retrained model. So each gets a folder."""
+    key = f"{hashlib.sha256(content).hexdigest()[:16]}-{version}"
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "yolov1" / "tensorrt" / key
+    folder.mkdir(parents=True, exist_ok=True)
+    if not any(folder.iterdir()):
+        log.info("Building a TensorRT engine in %s. This takes minutes, once.", folder)
+    return {"trt_fp16_enable": True, "trt_engine_cache_enable": True, "trt_engine_cache_path": str(folder)}

@@ -1,0 +1,31 @@
+#!/bin/sh
+# Unpack Debian Bookworm's arm64 Python, numpy and Pillow, which are a Pi's, and write FOLDER/python to emulate them.
+# Needs the Debian or Ubuntu packages mmdebstrap and qemu-user-static. This shows correctness, never speed.
+set -eu
+checkout=$(cd "$(dirname "$0")/../.." && pwd)
+mkdir -p "$1"
+folder=$(cd "$1" && pwd)
+root=$folder/root
+rm -rf "$root"
+
+mmdebstrap --quiet --variant=extract --architectures=arm64 --skip=check/qemu \
+    --include=python3,python3-numpy,python3-pil,python3-yaml,python3-tqdm,python3-pytest bookworm "$root"
+"${PYTHON:-python3}" -m pip install --quiet --upgrade --target "$folder/packages" --no-deps --python-version 3.11 \
+    --platform manylinux_2_27_aarch64 --constraint "$checkout/constraints.txt" ai-edge-litert
+
+# LiteRT crashes unless /proc/cpuinfo describes an ARM processor. This is a Pi 4's core.
+mkdir -p "$root/proc"
+for core in $(seq 0 $(($(nproc --all) - 1))); do
+    printf 'processor\t: %s\nFeatures\t: fp asimd evtstrm crc32 cpuid\nCPU implementer\t: 0x41\n' "$core"
+    printf 'CPU architecture: 8\nCPU variant\t: 0x0\nCPU part\t: 0xd08\nCPU revision\t: 3\n\n'
+done >"$root/proc/cpuinfo"
+
+# With its own name as argv[0], the script is also sys.executable, so child processes are emulated too.
+libraries=$root/usr/lib/aarch64-linux-gnu
+cat >"$folder/python" <<SCRIPT
+#!/bin/sh
+exec qemu-aarch64-static -cpu cortex-a72 -L "$root" -0 "$folder/python" \\
+    -E "LD_LIBRARY_PATH=$libraries/blas:$libraries/lapack" -E "PYTHONHOME=$root/usr" \\
+    -E "PYTHONPATH=$checkout:$checkout/edge:$folder/packages" "$root/usr/bin/python3.11" "\$@"
+SCRIPT
+chmod +x "$folder/python"

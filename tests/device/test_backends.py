@@ -1,0 +1,84 @@
+import platform
+import shutil
+import subprocess
+import sys
+import types
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from yolov1_edge import Detector, InputError, ModelSpec
+from yolov1_edge.backends.onnx import CPU, CUDA, TENSORRT
+from yolov1_edge.backends.tflite import import_runtime
+from yolov1_tf.demo import PHOTO
+
+# A whole delegate, in TFLite's C interface, that claims no operation.
+IDLE_DELEGATE = """
+static int prepare(void *context, void *delegate) { return 0; }
+static void *delegate[8] = {0, (void *)prepare};
+void *tflite_plugin_create_delegate(char **keys, char **values, unsigned long count, void *report) { return delegate; }
+void tflite_plugin_destroy_delegate(void *delegate) {}
+"""
+
+
+def test_a_missing_delegate_gets_one_message(yolov1):
+    status, _, err = yolov1("detect", PHOTO, "--delegate", "libnothing.so")
+    assert status == 1
+    assert err.startswith("error: Cannot load the delegate libnothing.so")
+
+
+def test_a_delegate_that_runs_nothing_is_not_credited():
+    if not shutil.which("cc") or platform.machine() not in subprocess.getoutput("cc -dumpmachine"):
+        pytest.skip("needs a C compiler for this machine")
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", "idle.so", "-xc", "-"], input=IDLE_DELEGATE.encode(), check=True)
+    with pytest.raises(InputError, match="takes no part"):
+        Detector(delegate="idle.so")
+
+
+def test_the_result_names_the_runtime_and_its_delegate(monkeypatch):
+    name, runtime = import_runtime()
+    assert Detector()(PHOTO).backend == name
+    monkeypatch.setattr("yolov1_edge.backends.tflite._load_delegate", lambda *_: None)
+
+    class Delegated(runtime.Interpreter):
+        def __init__(self, experimental_delegates, **options):
+            super().__init__(**options)
+
+        def _get_ops_details(self):
+            return [{"op_name": "DELEGATE"}]
+
+    monkeypatch.setattr(runtime, "Interpreter", Delegated)
+    assert Detector(delegate="/lib/libnpu.so")(PHOTO).to_dict()["backend"] == f"{name}+libnpu.so"
+
+
+@pytest.mark.parametrize(("starts", "name"), [(TENSORRT, "tensorrt"), (CUDA, "cuda"), (CPU, "cpu")])
+def test_onnxruntime_is_asked_for_the_gpu_and_named_by_what_started(monkeypatch, tmp_path, starts, name):
+    spec, asked = ModelSpec("test", ("a",), (8, 8), (1, 1), 1), []
+
+    def session(content, options, providers):
+        asked.append(providers)
+        return types.SimpleNamespace(
+            get_inputs=lambda: [types.SimpleNamespace(name="images", shape=[1, 8, 8, 3])],
+            get_outputs=lambda: [types.SimpleNamespace(shape=[1, 1, 1, 6])],
+            get_providers=lambda: [starts, CPU],
+            get_modelmeta=lambda: types.SimpleNamespace(custom_metadata_map={"yolov1.json": spec.to_json()}),
+            disable_fallback=lambda: None,
+            run=lambda *_: [np.zeros((1, 1, 1, 6), np.float32)],
+        )
+
+    runtime = types.SimpleNamespace(
+        __version__="1.16",
+        get_available_providers=lambda: [CPU, "AzureExecutionProvider", CUDA, TENSORRT],
+        SessionOptions=types.SimpleNamespace,
+        InferenceSession=session,
+    )
+    monkeypatch.setitem(sys.modules, "onnxruntime", runtime)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    for weights in ("first", "retrained"):
+        Path("a.onnx").write_text(weights)
+        assert Detector("a.onnx")(PHOTO).backend == f"onnxruntime-{name}"
+    assert [provider for provider, _ in asked[0]] == [TENSORRT, CUDA, CPU]
+    first, second = (providers[0][1] for providers in asked)
+    assert first["trt_fp16_enable"] and first["trt_engine_cache_enable"]
+    assert first["trt_engine_cache_path"] != second["trt_engine_cache_path"]

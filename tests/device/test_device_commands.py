@@ -1,0 +1,73 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+from yolov1_tf.device.diagnosis import diagnose
+from yolov1_tf.device.installation import Installation
+from yolov1_tf.device.processor import Processor
+
+PI_4 = Processor("Raspberry Pi 4 Model B", "aarch64", 4, ("asimd",))
+PI_5 = Processor("Raspberry Pi 5 Model B", "aarch64", 4, ("asimd", "asimddp"))
+WORKING = {"detection": "litert", "cv2": "4.6.0 with GStreamer", "picamera2": "loads"}
+HEALTHY = Installation(PI_5, (3, 11), 64, "2.36", {"numpy": "1.24.2", "ai-edge-litert": "2.4.1"}, WORKING)
+OLDER = {"tflite-runtime": "2.14.0", "numpy": "1.24.2"}
+
+
+def without(name):
+    return {key: value for key, value in WORKING.items() if key != name}
+
+
+@pytest.mark.parametrize(
+    ("changes", "level", "cause", "fix"),
+    [
+        ({"versions": {}}, "error", "No TFLite runtime", "[litert]"),
+        ({"versions": {}, "python": (3, 8)}, "error", "No TFLite runtime", "[tflite]"),
+        ({"versions": {}, "python": (3, 13), "bits": 32}, "error", "No TFLite runtime", "64-bit OS"),
+        ({"versions": {**OLDER, "numpy": "2.0.1"}}, "error", "numpy 2", "numpy<2"),
+        ({"versions": OLDER}, "warning", "XNNPACK", "[litert]"),
+        ({"versions": OLDER, "python": (3, 8)}, "note", "XNNPACK", "--fp32"),
+        ({"glibc": "2.31"}, "error", "glibc 2.34", "ai-edge-litert<2.1.1"),
+        ({"bits": 32}, "error", "32-bit", "[tflite]"),
+        ({"pip_refuses": True}, "note", "pip will not install", "venv"),
+        ({"apt_picamera2": True, "working": without("picamera2")}, "warning", "cannot see", "--system-site-packages"),
+        ({"failing": {"picamera2": "numpy.dtype size changed"}}, "error", "system's own numpy", "uninstall numpy"),
+        ({"working": without("cv2")}, "note", "OpenCV is not installed", "apt install python3-opencv"),
+        ({"processor": PI_4}, "note", "dot product", "bench"),
+        ({"jetson": True}, "warning", "only a Jetson's CPU", "--onnx"),
+        (
+            {"jetson": True, "working": {**WORKING, "onnxruntime": "CUDA", "cv2": "5.1.0 without GStreamer"}},
+            *("warning", "no GStreamer", "pip uninstall opencv"),
+        ),
+        ({"failing": {"detection": "Illegal instruction"}}, "error", "Illegal instruction", "[litert]"),
+    ],
+)
+def test_each_trap_gets_its_cause_and_fix(changes, level, cause, fix):
+    first = diagnose(replace(HEALTHY, **changes))[0]
+    assert first.level == level
+    assert cause in first.cause
+    assert fix in first.fix
+
+
+def test_a_healthy_pi_gets_no_advice():
+    assert diagnose(HEALTHY) == []
+
+
+def test_doctor_passes_here(yolov1):
+    status, out, _ = yolov1("doctor")
+    assert status == 0
+    assert "detection: works" in out
+
+
+def test_bench_s_stages_add_up(yolov1):
+    report = json.loads(yolov1("bench", "edge-s", "edge-s", "--runs", "1", "--threads", "1", "--json").out)
+    assert len(report["models"]) == 2
+    times = {name: stage["p50_ms"] for name, stage in report["models"][1]["stages"].items()}
+    assert times["total"] == pytest.approx(sum(times[name] for name in ("decode", "resize", "network", "boxes")))
+    assert times["frame_to_boxes"] == pytest.approx(times["total"] - times["decode"])
+    assert "p50 / p95" in yolov1("bench", "--runs", "1").out
+
+
+def test_info_describes_int8_and_keras_files(yolov1):
+    assert "256×256 RGB, stretch" in yolov1("info", "edge-s").out
+    assert json.loads(yolov1("info", "edge-s:float", "--json").out)["class_names"][7] == "cat"

@@ -1,0 +1,36 @@
+"""yolov1 info"""
+
+from __future__ import annotations
+
+import argparse
+import json
+from dataclasses import asdict
+
+from yolov1_edge.detector import DEFAULT_CONF, DEFAULT_MODEL
+from yolov1_tf.cli.options import MODEL_HELP
+from yolov1_tf.loading import model_path, read_spec
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", nargs="?", default=DEFAULT_MODEL, metavar="MODEL", help=MODEL_HELP)
+    parser.add_argument("--json", action="store_true", help="print the whole description as JSON")
+
+
+def run(args: argparse.Namespace) -> None:
+    path = model_path(args.model)
+    spec, size = read_spec(path), path.stat().st_size
+    if args.json:
+        print(json.dumps({"file": str(path), "size_bytes": size, **asdict(spec)}))
+        return
+    lines = {
+        "file": f"{path} ({size / 1e6:.1f} MB)",
+        "architecture": spec.architecture,
+        "precision": spec.conversion or ("int8" if spec.output_scale else "float"),
+        "input": f"{spec.input_hw[1]}×{spec.input_hw[0]} RGB, {spec.resize}",
+        "grid": f"{spec.grid_hw[1]}×{spec.grid_hw[0]} cells, B = {spec.boxes_per_cell}, {spec.coding} scores, "
+        f"classes for each {'box' if spec.classes_per_box else 'cell'}",
+        "threshold": f"{DEFAULT_CONF}" if spec.conf is None else f"{spec.conf}, the best F1 on validation data",
+        f"{len(spec.class_names)} classes": ", ".join(spec.class_names),
+    }
+    for title, value in lines.items():
+        print(f"{title:<13} {value}")

@@ -1,0 +1,1 @@
+"""Measuring and diagnosing the machine that detects. Nothing here needs TensorFlow."""
