@@ -1,15 +1,21 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from yolov1_edge import Detections
+from yolov1_edge import Detections, ModelSpec
+from yolov1_edge.backends import find_model
 from yolov1_tf.datasets.record import Record
 from yolov1_tf.demo import PHOTO
 from yolov1_tf.demo.shapes import write_shapes
-from yolov1_tf.evaluation.average_precision import score_detections
+from yolov1_tf.evaluation.agreement import measure_agreement
+from yolov1_tf.evaluation.analysis import analyse
+from yolov1_tf.evaluation.average_precision import rank, score_detections
+from yolov1_tf.evaluation.bootstrap import weighted_ap
+from yolov1_tf.evaluation.coco import coco_evaluator
 from yolov1_tf.evaluation.comparison import Comparison, Result
 from yolov1_tf.evaluation.scoring import scoring_data
 from yolov1_tf.runs import Run
@@ -87,13 +93,109 @@ def test_data_without_splits_is_scored_on_what_the_run_held_out():
     assert [record.path for record in scoring_data([data], None, [Path("run/best.keras")]).records] == images[3:]
 
 
+def random_scene(seed, images=12):
+    """Objects of two classes, and detections that are near them, off them or mislabelled."""
+    random = np.random.default_rng(seed)
+    records, found = [], []
+    for _ in range(images):
+        corners = random.uniform(0, 60, (random.integers(0, 5), 2))
+        xyxy = np.concatenate([corners, corners + random.uniform(10, 30, corners.shape)], axis=1)
+        labels = random.integers(0, 2, len(xyxy))
+        records.append(truth(*((("cat", "dog")[k], box, random.random() < 0.15) for k, box in zip(labels, xyxy))))
+        boxes = np.repeat(xyxy, 3, axis=0) + random.normal(0, 2, (3 * len(xyxy), 4))
+        guesses = np.repeat(labels, 3) ^ (random.random(len(boxes)) < 0.2)
+        detections = Detections(boxes, random.random(len(boxes)), guesses, ("cat", "dog"), (99, 99))
+        found.append(detections[np.argsort(-detections.confidence)])
+    return records, found
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_coco_metric_is_pycocotools_own_summary(seed):
+    records, found = random_scene(seed)
+    evaluator = coco_evaluator(records, found, ["cat", "dog"])
+    evaluator.evaluate(), evaluator.accumulate(), evaluator.summarize()
+    assert score_detections(records, found, "coco").map == pytest.approx(evaluator.stats[0], abs=1e-9)
+
+
+def test_the_coco_metric_by_hand():
+    # An IoU of 0.72 passes five of the ten thresholds.
+    assert score_detections([truth(("dog", A, False))], [dogs((0.9, [0, 0, 10, 7.2]))], "coco").map == 0.5
+
+
+@pytest.mark.parametrize("metric", ["voc07", "voc12"])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_bootstrap_weight_equals_repeating_the_image(metric, seed):
+    records, found = random_scene(seed)
+    drawn = np.random.default_rng(seed).integers(0, len(records), len(records))
+    expected = score_detections([records[at] for at in drawn], [found[at] for at in drawn], metric).ap["dog"]
+    weights = np.bincount(drawn, minlength=len(records))[None]
+    assert weighted_ap(rank(records, found)["dog"], weights, metric) == pytest.approx([expected])
+
+
+def comparison_of(records, *found, name="model"):
+    spec = ModelSpec("test", ("a",), (8, 8), (1, 1), 1, layer_errors=((name, 1.0),))
+    return Comparison(records, [Result(name, "litert", spec, analyse(records, f, "voc12"), 9, 1.0, f) for f in found])
+
+
+def test_one_lost_object_is_noise_and_many_are_not():
+    records, right, wrong = [truth(("dog", A, False))] * 100, dogs((0.9, A)), dogs()
+    comparison = comparison_of(records, [right] * 100, [right] * 99 + [wrong], [right] * 80 + [wrong] * 20)
+    slight, heavy = (difference.map for difference in comparison.differences)
+    assert (slight.is_noise, heavy.is_noise) == (True, False)
+    # Binomial: -0.2 ± 1.96 × √(0.2 × 0.8 / 100).
+    assert heavy == pytest.approx((-0.2, -0.278, -0.122), abs=0.012)
+    assert [difference.map for difference in comparison.dropping(1.5)] == [heavy]
+
+
+def test_each_kind_of_error_by_hand():
+    far = [[20 * n, 50, 20 * n + 10, 60] for n in range(5)]
+    records = [truth(("dog", A, False), ("cat", B, False), ("car", C, False), *(("dog", box, False) for box in far))]
+    poor, nowhere = [0, 50, 10, 53], [80, 80, 90, 90]
+    found = [dogs((0.9, A), (0.8, A), (0.7, poor), (0.6, B), (0.5, C), (0.4, nowhere), (0.3, far[4]))]
+    counts = {"correct": 1, "localization": 2, "similar": 1, "other": 1, "background": 1}
+    assert analyse(records, found, "voc12").errors["dog"] == counts
+    assert analyse(records, found, "voc12", similar=[("dog", "car", "cat")]).errors["dog"]["similar"] == 2
+
+
+def test_the_best_threshold_by_hand():
+    records = [truth(("dog", A, False), ("dog", B, False), ("dog", C, False))]
+    found = [dogs((0.9, A), (0.7, A), (0.605, B), (0.395, A), (0.2, B))]
+    # From 0.40 to 0.60, two of three detections are right and find two of three objects.
+    assert analyse(records, found, "voc12").threshold == pytest.approx((0.5, 2 / 3, 2 / 3, 2 / 3))
+
+
+def test_agreement_by_hand():
+    first, second = dogs((0.9, A), (0.8, A), (0.3, B)), dogs((0.7, A), (0.6, C), (0.2, B))
+    agreement = measure_agreement([first], [second])
+    # The second box on A and the box on C have no partner. B's is under the threshold, but near it.
+    assert agreement[:4] == pytest.approx((5, 3, 1.0, (0.2 + 0.1 + 0.2) / 3))
+    assert measure_agreement([first], [dogs((0.9, A), name="cat")]).matched == 0
+
+
+def test_a_broader_model_is_scored_on_the_shared_classes_and_max_drop_gates(yolov1):
+    Path("data").mkdir()
+    shutil.copy(PHOTO, "data/a.jpg")
+    Path("data/classes.txt").write_text("cat\nunicorn\n")
+    Path("data/a.txt").write_text("0 0.47 0.5 0.9 1\n1 0.9 0.9 0.1 0.1\n")
+    content = find_model("edge-s").read_bytes()
+    Path("mixed-up.tflite").write_bytes(content[: content.rindex(b"PK\x03\x04")])
+    spec = ModelSpec.read(find_model("edge-s"))
+    replace(spec, class_names=spec.class_names[::-1]).append_to(Path("mixed-up.tflite"))
+    status, out, err = yolov1("compare", "edge-s", "edge-s", "--data", "data", "--json", "--max-drop", 0)
+    assert (status, json.loads(out)["models"][1]["ap"]) == (0, {"cat": 1})
+    assert "does not know unicorn" in err
+    status, out, err = yolov1("compare", "edge-s", "mixed-up.tflite", "--data", "data", "--max-drop", 0.5)
+    assert status == 1
+    assert "mAP (voc12)" in out
+    assert "mixed-up.tflite loses" in err
+
+
 def test_names_stay_text_in_the_report():
     from yolov1_tf.evaluation.report import write_report
 
     name = '"><script>'
     records, found = [truth((name, A, False))], [dogs((0.9, A), name=name)]
-    result = Result(name, "litert", score_detections(records, found, "voc12"), 1000, 1.0, found)
-    write_report(Comparison(records, [result, result]), Path("report.html"))
+    write_report(comparison_of(records, found, found, name=name), Path("report.html"))
     page = Path("report.html").read_text()
     assert "<script>" not in page
     assert "&lt;script&gt;" in page

@@ -34,7 +34,8 @@ def test_an_import_matches_darknet_in_keras_and_tflite_and_fine_tunes(yolov1, sh
     assert yolov1("import", cfg, weights, "--out", "a.keras").status == 0
     assert yolov1("import", cfg, "other.weights", "--out", "b.keras").status == 0
     assert yolov1("convert", "a.keras", "--fp32").status == 0
-    for model in ("a.keras", "b.keras", "a-fp32.tflite"):
+    assert yolov1("convert", "a.keras", "--onnx").status == 0
+    for model in ("a.keras", "b.keras", "a-fp32.tflite", "a.onnx"):
         detector = load_detector(model)
         expected = np.load(npy).ravel()[output_order(detector.spec)]
         np.testing.assert_allclose(detector.infer([read_image(png).pixels])[0], expected, atol=1e-4, rtol=0)

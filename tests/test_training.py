@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 from test_export import assert_one_xnnpack_partition
 
-from yolov1_edge import InputError
+from yolov1_edge import Detector, InputError
 from yolov1_tf.models.network import load_model
 from yolov1_tf.settings import Settings, read_options
 from yolov1_tf.train import train
@@ -84,6 +84,7 @@ def test_the_whole_job(yolov1, shapes):
     original, converted = json.loads(out)["models"]
     assert original["map"] == pytest.approx(max(metrics("runs/train", "val_map_voc12")), abs=1e-6)
     assert min(original["map"], converted["map"]) > 0.7
+    assert Detector("runs/train/best-int8.tflite").conf == converted["best_threshold"]["conf"]
     assert converted["size_bytes"] < original["size_bytes"] / 3
     table = subprocess.check_output([ROOT / "tools/compare", *["runs/train/best-int8.tflite"] * 2, "--data", shapes])
     assert b"mAP (voc12)" in table

@@ -15,7 +15,7 @@ from yolov1_tf.loading import BEST_MODEL
 from yolov1_tf.settings import Settings, read_options
 
 RUNS = Path("runs")
-_SETTINGS = "settings.yaml"
+SETTINGS_FILE = "settings.yaml"
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Run:
 
     @property
     def started(self) -> bool:
-        return (self.path / _SETTINGS).is_file()
+        return (self.path / SETTINGS_FILE).is_file()
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -56,11 +56,11 @@ class Run:
     @property
     def settings(self) -> Settings:
         if not self.started:
-            raise InputError(f"{self.path} is not a run: it has no {_SETTINGS}. Name the run's folder.")
-        return Settings(**read_options(self.path / _SETTINGS))
+            raise InputError(f"{self.path} is not a run: it has no {SETTINGS_FILE}. Name the run's folder.")
+        return Settings(**read_options(self.path / SETTINGS_FILE))
 
     def save_settings(self, settings: Settings) -> None:
-        write_text(self.path / _SETTINGS, settings.to_yaml())
+        write_text(self.path / SETTINGS_FILE, settings.to_yaml())
 
     @property
     def split(self) -> dict[str, list[str]] | None:

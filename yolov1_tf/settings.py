@@ -13,7 +13,7 @@ from yolov1_edge.spec import RESIZE_MODES
 from yolov1_tf.text_files import read_yaml
 from yolov1_tf.values import Parser, input_size, number, one_of, switch, text, texts, width_and_height
 
-MODELS = ("edge-s", "paper", "darknet", "fast")
+MODELS = ("edge-n", "edge-s", "edge-m", "paper", "darknet", "fast")
 
 
 def _setting(default: Any, parse: Parser, explanation: str) -> Any:
@@ -35,8 +35,9 @@ class Settings:
         None, text, "a model, run or pretrained file to start from, or none (default: the shipped edge model)"
     )
     backbone: str | None = _setting(None, text, "with --weights none: the ImageNet weights' Hub name or folder")
+    teacher: str | None = _setting(None, text, "a stronger model or run, trained on the same classes, to learn from")
     size: str | None = _setting(
-        None, input_size, "input size, N or WIDTHxHEIGHT (default: edge 256 to 384 by object size, else 448)"
+        None, input_size, "input size, N or WIDTHxHEIGHT (default: the model's own; edge-s grows for small objects)"
     )
     resize: str | None = _setting(None, one_of(*RESIZE_MODES), "stretch (default) or letterbox")
     grid: int | None = _setting(None, number(int, 1, 64), "S, for the models with a dense head (default: 7)")

@@ -17,7 +17,8 @@ from yolov1_tf.datasets.class_folders import catalog_class_folders
 from yolov1_tf.datasets.reading import open_catalogs, report_problems
 from yolov1_tf.datasets.record import Dataset
 from yolov1_tf.datasets.splitting import training_splits
-from yolov1_tf.runs import RUNS, Run, check_unused, numbered_folder
+from yolov1_tf.loading import float_model_path, read_spec
+from yolov1_tf.runs import RUNS, SETTINGS_FILE, Run, check_unused, numbered_folder
 from yolov1_tf.settings import Settings
 
 log = logging.getLogger("yolov1_tf.train")
@@ -38,7 +39,7 @@ def pretrain(out: str | Path | None = None, resume: bool = False, **options: Any
 def _run(out: str | Path | None, resume: bool, options: dict[str, Any], classifier: bool) -> Run:
     started = time.monotonic()
     settings = _with_absolute_paths(Settings.from_mapping(options))
-    run = Run(Path(out)) if out else Run.newest("settings.yaml") if resume else None
+    run = Run(Path(out)) if out else Run.newest(SETTINGS_FILE) if resume else None
     # A run that was killed before it wrote anything simply starts.
     resumed = run if resume and run and (run.started or not settings.data) else None
     if resumed:
@@ -51,10 +52,8 @@ def _run(out: str | Path | None, resume: bool, options: dict[str, Any], classifi
         [catalog_class_folders(Path(root)) for root in settings.data] if classifier else open_catalogs(settings.data)
     )
     data, validation = training_splits(catalogs, settings.split, settings.val_split, settings.seed)
-    if resumed and resumed.split:
-        data, validation = (
-            _recorded(data + validation, resumed.split[side], resumed) for side in ("train", "validation")
-        )
+    if resumed and (sides := resumed.split):
+        data, validation = (_recorded(data + validation, sides[side], resumed) for side in ("train", "validation"))
     report_problems(data.problems)
     if not _has_objects(data):
         raise InputError(f"{', '.join(settings.data)} has no usable object to train on. Run `yolov1 data check` on it.")
@@ -66,6 +65,7 @@ def _run(out: str | Path | None, resume: bool, options: dict[str, Any], classifi
     from yolov1_tf.training.classifier import starting_classifier, train_classifier
     from yolov1_tf.training.learner import learner_type
     from yolov1_tf.training.starting_point import starting_network, with_fitted_size
+    from yolov1_tf.training.teaching import check_teacher
     from yolov1_tf.training.trainer import train_detector
 
     learner_type().replicas()
@@ -79,6 +79,8 @@ def _run(out: str | Path | None, resume: bool, options: dict[str, Any], classifi
     else:
         settings = with_fitted_size(settings, data)
         network = starting_network(settings, data.class_names)
+    if settings.teacher:
+        check_teacher(read_spec(float_model_path(settings.teacher)), network.spec)
     fit = partial(train_classifier if classifier else train_detector, network, data, validation, settings)
     if not is_chief():
         run = run or Run(RUNS)
@@ -100,7 +102,8 @@ def _with_absolute_paths(settings: Settings) -> Settings:
         return os.path.abspath(name) if name and name != "none" and os.path.exists(name) else name
 
     data = [os.path.abspath(os.path.expanduser(source)) for source in settings.data]
-    return replace(settings, data=data, weights=absolute(settings.weights), backbone=absolute(settings.backbone))
+    models: dict[str, Any] = {key: absolute(getattr(settings, key)) for key in ("weights", "backbone", "teacher")}
+    return replace(settings, data=data, **models)
 
 
 def _resumed_settings(run: Run, asked: Settings, given: Sequence[str]) -> Settings:

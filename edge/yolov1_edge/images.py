@@ -90,6 +90,8 @@ def open_image(source: str | os.PathLike[str] | bytes | Image.Image) -> Iterator
         with _open(source, name) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
+            if image.format == "TIFF" and image.getexif().get(_ORIENTATION_TAG, 1) != 1:
+                image.load()  # Until then, Pillow before 11 gives the size of the unturned image.
             yield image
     except InputError:
         raise

@@ -34,7 +34,9 @@ def test_exif_orientation_agrees_with_pillow(orientation, kind):
     exif = Image.Exif()
     exif[0x0112] = orientation
     content = encoded(Image.fromarray(PIXELS), kind, exif=exif)
-    expected = ImageOps.exif_transpose(Image.open(io.BytesIO(content)))
+    # Old releases of Pillow turn a TIFF twice here, so a PNG stands in for it.
+    reference = encoded(Image.fromarray(PIXELS), exif=exif) if kind == "TIFF" else content
+    expected = ImageOps.exif_transpose(Image.open(io.BytesIO(reference)))
     picture = read_image(content)
     np.testing.assert_array_equal(picture.pixels, np.asarray(expected))
     assert picture.size_wh == expected.size

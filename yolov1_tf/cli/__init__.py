@@ -28,6 +28,7 @@ COMMANDS = {
     "import": "read darknet's .cfg and .weights",
 }
 _TRAIN_PACKAGES = ("tensorflow", "jinja2", "matplotlib", "safetensors", "huggingface_hub", "tensorboardX", "filelock")
+_EXTRAS = {**dict.fromkeys([*_TRAIN_PACKAGES, "pycocotools", "ai_edge_litert"], "train"), "onnx": "onnx"}
 log = logging.getLogger("yolov1_tf")
 
 
@@ -57,9 +58,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except InputError as error:
         log.error("error: %s", error)
     except ModuleNotFoundError as error:
-        if error.name not in _TRAIN_PACKAGES:
+        if error.name not in _EXTRAS:
             raise
-        log.error("error: %s", missing_extra(str(error.name), "train"))
+        log.error("error: %s", missing_extra(error.name, _EXTRAS[error.name]))
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the final flush would complain.
     except OSError as error:

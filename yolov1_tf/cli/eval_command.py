@@ -6,7 +6,7 @@ import argparse
 import json
 
 from yolov1_tf.cli.options import MODEL_HELP, add_scoring_options, print_table
-from yolov1_tf.evaluation.scoring import evaluate
+from yolov1_tf.evaluation.scoring import analyse_model
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,9 +15,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    score = evaluate(args.model, args.data, args.split, args.metric)
+    analysis = analyse_model(args.model, args.data, args.split, args.metric, args.similar)
     if args.json:
-        print(json.dumps(score.to_dict()))
-    else:
-        rows = [*score.ap.items(), (f"mAP ({score.metric})", score.map)]
-        print_table([(name, f"{100 * value:.1f}") for name, value in rows])
+        print(json.dumps(analysis.to_dict()))
+        return
+    score = analysis.score
+    points = {**score.ap, f"mAP ({score.metric})": score.map}
+    figures = [*((name, 100 * value) for name, value in points.items()), *analysis.figures().items()]
+    print_table(
+        [*((name, f"{value:.1f}") for name, value in figures), ("at threshold", f"{analysis.threshold.conf:.2f}")]
+    )

@@ -50,6 +50,14 @@ def add_scoring_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--data", action="append", required=True, help="a data set; several add up")
     parser.add_argument("--split", help="the split to score on (default: test, else val)")
     parser.add_argument("--metric", choices=METRICS, help="default: voc07 on VOC2007, else voc12")
+    parser.add_argument(
+        "--similar",
+        type=names,
+        action="append",
+        default=[],
+        metavar="A,B",
+        help="classes that count as similar in the error analysis; may be repeated (default: VOC's groups)",
+    )
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 

@@ -24,6 +24,11 @@ class Record:
     names: tuple[str, ...]
     difficult: np.ndarray
 
+    @property
+    def countable_names(self) -> list[str]:
+        """The class of each object that is not marked difficult."""
+        return [name for name, hard in zip(self.names, self.difficult.tolist()) if not hard]
+
     def to_dict(self) -> dict[str, Any]:
         objects = [
             {"class": name, "xyxy": box, "difficult": difficult}

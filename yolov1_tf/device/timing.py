@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
 import numpy as np
 from tqdm import tqdm
@@ -58,6 +58,16 @@ def stage_milliseconds(detector: Detector, source: Path | bytes | np.ndarray) ->
     (output,) = lap(detector.infer([pixels]))
     lap(detector.decoder.detections(output, placement, detector.conf, detector.iou))
     return 1000 * np.diff(marks)
+
+
+def median_milliseconds(function: Callable[[Any], object], inputs: Sequence[Any]) -> float:
+    function(inputs[0])  # Warms the caches.
+    times = []
+    for each in inputs:
+        began = time.perf_counter()
+        function(each)
+        times.append(time.perf_counter() - began)
+    return 1000 * float(np.median(times))
 
 
 def _sample_jpeg() -> bytes:

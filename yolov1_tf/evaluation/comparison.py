@@ -1,22 +1,24 @@
-"""Several models on the same images: accuracy, size and latency."""
+"""Several models on the same images: accuracy, agreement, size and latency."""
 
 from __future__ import annotations
 
-import statistics
-import time
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Callable, Sequence
-
-import numpy as np
+from typing import Any, NamedTuple, Sequence
 
 from yolov1_edge.detections import Detections
-from yolov1_edge.detector import DEFAULT_CONF
 from yolov1_edge.images import read_image
+from yolov1_edge.spec import ModelSpec
 from yolov1_tf.datasets.record import Record
-from yolov1_tf.evaluation.average_precision import Score, default_metric, score_detections
-from yolov1_tf.evaluation.scoring import SCORING_CONF, check_classes, detect_all, scoring_data
-from yolov1_tf.loading import load_detector, model_path
+from yolov1_tf.device.timing import median_milliseconds
+from yolov1_tf.evaluation.agreement import Agreement, measure_agreement
+from yolov1_tf.evaluation.analysis import Analysis, analyse
+from yolov1_tf.evaluation.average_precision import Score, default_metric
+from yolov1_tf.evaluation.bootstrap import interval, mean_ap, resampled_ap
+from yolov1_tf.evaluation.error_kinds import check_groups
+from yolov1_tf.evaluation.scoring import detect_all, scored_classes, scoring_data, scoring_detector
+from yolov1_tf.loading import model_path
 
 _TIMED_IMAGES = 20
 
@@ -27,10 +29,37 @@ class Result:
 
     model: str
     backend: str
-    score: Score
+    spec: ModelSpec
+    analysis: Analysis
     size_bytes: int
     latency_ms: float
     found: list[Detections]
+
+    @property
+    def score(self) -> Score:
+        return self.analysis.score
+
+
+class Change(NamedTuple):
+    """A model's AP less the baseline's, with its 95% paired bootstrap interval."""
+
+    value: float
+    low: float
+    high: float
+
+    @property
+    def is_noise(self) -> bool:
+        return self.low <= 0 <= self.high
+
+    def __str__(self) -> str:
+        return "{:+.1f} ({:+.1f} to {:+.1f})".format(*(100 * each for each in self))
+
+
+class Difference(NamedTuple):
+    result: Result
+    map: Change
+    ap: dict[str, Change]
+    agreement: Agreement
 
 
 @dataclass(frozen=True)
@@ -44,12 +73,31 @@ class Comparison:
     def metric(self) -> str:
         return self.results[0].score.metric
 
+    @cached_property
+    def differences(self) -> list[Difference]:
+        """One for each model after the first."""
+        base, *others = self.results
+        before, differences = resampled_ap(base.analysis.rankings, self.metric), []
+        for result in others:
+            gaps = resampled_ap(result.analysis.rankings, self.metric) - before
+            overall = Change(result.score.map - base.score.map, *interval(mean_ap(gaps)))
+            by_class = {
+                name: Change(ap - base.score.ap[name], *interval(column))
+                for (name, ap), column in zip(result.score.ap.items(), gaps.T)
+            }
+            differences.append(Difference(result, overall, by_class, measure_agreement(base.found, result.found)))
+        return differences
+
+    def dropping(self, points: float) -> list[Difference]:
+        """Return the models whose mAP, out of 100, is more than `points` under the baseline's."""
+        return [difference for difference in self.differences if -100 * difference.map.value > points]
+
     def to_dict(self) -> dict[str, Any]:
         base = self.results[0]
         models = [
             {
                 "model": result.model,
-                **result.score.to_dict(),
+                **result.analysis.to_dict(),
                 "backend": result.backend,
                 "size_bytes": result.size_bytes,
                 "latency_ms": result.latency_ms,
@@ -58,50 +106,55 @@ class Comparison:
             }
             for result in self.results
         ]
+        for model, (_, overall, by_class, agreement) in zip(models[1:], self.differences):
+            model["map_interval"], model["agreement"] = overall[1:], agreement.to_dict()
+            model["ap_interval"] = {name: change[1:] for name, change in by_class.items()}
         return {"metric": self.metric, "images": len(self.records), "models": models}
 
-    def table(self) -> list[list[str]]:
+    def table(self, by_class: bool = True) -> list[list[str]]:
         """Return rows of text under a heading row. Each model after the first has its difference beside it."""
+        results, differences = self.results, self.differences
 
-        def row(title: str, values: Sequence[float]) -> list[str]:
-            cells = [title, f"{values[0]:.1f}"]
-            for value in values[1:]:
-                cells += [f"{value:.1f}", f"{value - values[0]:+.1f}"]
-            return cells
+        def row(title: str, values: Sequence[float], changes: Sequence[object] = (), digits: int = 1) -> list[str]:
+            gaps = changes or [f"{value - values[0]:+.{digits}f}" for value in values[1:]]
+            pairs = ((f"{value:.{digits}f}", str(gap)) for value, gap in zip(values[1:], gaps))
+            return [title, f"{values[0]:.{digits}f}", *(cell for pair in pairs for cell in pair)]
 
-        results = self.results
+        figures = [result.analysis.figures() for result in results]
         return [
-            ["", results[0].model, *(cell for result in results[1:] for cell in (result.model, "difference"))],
-            *(row(name, [100 * result.score.ap[name] for result in results]) for name in results[0].score.ap),
-            row(f"mAP ({self.metric})", [100 * result.score.map for result in results]),
+            ["", results[0].model, *(cell for result in results[1:] for cell in (result.model, "difference (95%)"))],
+            *(
+                row(name, [100 * result.score.ap[name] for result in results], [each.ap[name] for each in differences])
+                for name in results[0].score.ap
+                if by_class
+            ),
+            row(f"mAP ({self.metric})", [100 * result.score.map for result in results], [d.map for d in differences]),
+            ["boxes that agree, %", "", *(c for d in differences for c in (f"{100 * d.agreement.share:.1f}", ""))],
+            *(row(title, [each[title] for each in figures]) for title in figures[0]),
+            row("at threshold", [result.analysis.threshold.conf for result in results], digits=2),
             row("size, MB", [result.size_bytes / 1e6 for result in results]),
             row("latency, ms", [result.latency_ms for result in results]),
         ]
 
 
 def compare(
-    models: Sequence[str | Path], data: Sequence[str | Path], split: str | None = None, metric: str | None = None
+    models: Sequence[str | Path],
+    data: Sequence[str | Path],
+    split: str | None = None,
+    metric: str | None = None,
+    similar: Sequence[Sequence[str]] = (),
 ) -> Comparison:
     paths = [model_path(model) for model in models]
     dataset = scoring_data(data, split, paths)
-    records = dataset.records
+    check_groups(similar, dataset.class_names)
+    records, classes = dataset.records, scored_classes(models, dataset)
     metric = metric or default_metric(records)
-    detectors = [load_detector(path, SCORING_CONF) for path in paths]
-    for model, detector in zip(models, detectors):
-        check_classes(model, detector.spec.class_names, dataset)
+    frames = [read_image(record.path).pixels for record in records[:_TIMED_IMAGES]]
     results = []
-    for model, path, detector in zip(models, paths, detectors):
+    for model, path, detector in zip(models, paths, [scoring_detector(path, dataset) for path in paths]):
         found = detect_all(detector, records)
-        score = score_detections(records, found, metric)
-        detector.conf = DEFAULT_CONF
-        latency = statistics.median(
-            milliseconds(detector, read_image(record.path).pixels) for record in records[:_TIMED_IMAGES]
-        )
-        results.append(Result(str(model), detector.backend.name, score, path.stat().st_size, latency, found))
+        analysis = analyse(records, found, metric, classes, similar)
+        detector.conf = detector.default_conf
+        facts = path.stat().st_size, median_milliseconds(detector, frames)
+        results.append(Result(str(model), detector.backend.name, detector.spec, analysis, *facts, found))
     return Comparison(records, results)
-
-
-def milliseconds(function: Callable[[Any], object], argument: np.ndarray | Path) -> float:
-    began = time.perf_counter()
-    function(argument)
-    return 1000 * (time.perf_counter() - began)

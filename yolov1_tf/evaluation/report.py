@@ -14,24 +14,30 @@ from yolov1_edge.atomic import write_text
 from yolov1_edge.detections import Detections
 from yolov1_edge.detector import DEFAULT_CONF
 from yolov1_edge.drawing import small_picture
-from yolov1_tf.evaluation.average_precision import METRICS, Ranking, rank
+from yolov1_tf.evaluation.average_precision import METRICS, Ranking
 from yolov1_tf.evaluation.comparison import Comparison
+from yolov1_tf.evaluation.error_kinds import KINDS
 
-_EXAMPLES = 4
+_EXAMPLES = 6
+_LAYERS = 8
 
 
 def write_report(comparison: Comparison, path: Path) -> None:
     records, results = comparison.records, comparison.results
-    rankings = [rank(records, result.found) for result in results]
+    disputes = sum((each.agreement.disputes for each in comparison.differences), np.zeros(len(records)))
     examples = [
         (records[index].path.name, [_picture(records[index].path, result.found[index]) for result in results])
-        for index in range(0, len(records), -(-len(records) // _EXAMPLES))
+        for index in np.argsort(-disputes, kind="stable")[:_EXAMPLES]
     ]
+    changes = [change for difference in comparison.differences for change in difference.ap.values()]
     templates = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
     page = templates.get_template("report.html").render(
         comparison=comparison,
         metric=METRICS[comparison.metric],
-        curves={name: [_polyline(ranking[name]) for ranking in rankings] for name in rankings[0]},
+        curves={name: [_polyline(each.analysis.rankings[name][0]) for each in results] for name in results[0].score.ap},
+        reach=max([0.01, *(abs(end) for change in changes for end in change)]),
+        layers={result.model: result.spec.layer_errors[:_LAYERS] for result in results if result.spec.layer_errors},
+        kinds=KINDS,
         examples=examples,
         conf=DEFAULT_CONF,
     )

@@ -17,8 +17,10 @@ from yolov1_edge.errors import InputError
 from yolov1_tf.datasets.folder import FileIndex
 from yolov1_tf.datasets.reading import SCORING, open_catalogs, read_split, report_problems
 from yolov1_tf.datasets.record import Catalog, Dataset, Record, class_name
-from yolov1_tf.evaluation.average_precision import Score, default_metric, score_detections
-from yolov1_tf.loading import load_detector, model_path
+from yolov1_tf.evaluation.analysis import Analysis, analyse
+from yolov1_tf.evaluation.average_precision import Score, countable_classes, default_metric
+from yolov1_tf.evaluation.error_kinds import check_groups
+from yolov1_tf.loading import load_detector, model_path, read_spec
 from yolov1_tf.runs import Run
 from yolov1_tf.text_files import MAX_COLLECTION_BYTES, read_text
 
@@ -31,18 +33,29 @@ def evaluate(
     model: str | Path, data: Sequence[str | Path], split: str | None = None, metric: str | None = None
 ) -> Score:
     """Score a model, or the JSON lines that `yolov1 detect --json` wrote."""
+    return analyse_model(model, data, split, metric).score
+
+
+def analyse_model(
+    model: str | Path,
+    data: Sequence[str | Path],
+    split: str | None = None,
+    metric: str | None = None,
+    similar: Sequence[Sequence[str]] = (),
+) -> Analysis:
+    """Like `evaluate`, with the kinds of error and the best threshold too."""
     is_lines = Path(model).suffix.lower() in (".jsonl", ".json", ".ndjson")
     dataset = scoring_data(data, split, [] if is_lines else [model_path(model)])
+    check_groups(similar, dataset.class_names)
     if is_lines:
-        found = read_detections(Path(model), dataset.records)
+        found, classes = read_detections(Path(model), dataset.records), countable_classes(dataset.records)
         named = {name for detections in found for name in detections.class_names}
         if named and named.isdisjoint(dataset.class_names):
             raise InputError(f"{model} names none of this data's classes ({', '.join(dataset.class_names[:5])}).")
     else:
-        detector = load_detector(model, SCORING_CONF)
-        check_classes(model, detector.spec.class_names, dataset)
-        found = detect_all(detector, dataset.records)
-    return score_detections(dataset.records, found, metric or default_metric(dataset.records))
+        classes = scored_classes([model], dataset)
+        found = detect_all(scoring_detector(model, dataset), dataset.records)
+    return analyse(dataset.records, found, metric or default_metric(dataset.records), classes, similar)
 
 
 def scoring_data(data: Sequence[str | Path], split: str | None, models: Sequence[Path] = ()) -> Dataset:
@@ -71,13 +84,27 @@ def _not_trained_on(catalog: Catalog, models: Sequence[Path]) -> list[Path]:
     return images
 
 
-def check_classes(model: str | Path, class_names: Sequence[str], dataset: Dataset) -> None:
-    labelled = {name for record in dataset.records for name in record.names}
-    unknown = sorted(labelled - set(class_names))
-    if labelled and len(unknown) == len(labelled):
-        raise InputError(f"{model} knows none of this data's classes ({', '.join(unknown[:5])}). Train on it first.")
-    if unknown:
-        log.warning("%s does not know %s, which score 0.", model, ", ".join(unknown))
+def scored_classes(models: Sequence[str | Path], dataset: Dataset) -> list[str]:
+    """Return the classes to score on. One that a model lacks scores 0, unless that model is the broader of the two."""
+    classes = countable_classes(dataset.records)
+    for model in models:
+        known = read_spec(model_path(model)).class_names
+        unknown = [name for name in classes if name not in known]
+        if len(unknown) == len(classes):
+            raise InputError(
+                f"{model} knows none of this data's classes ({', '.join(unknown[:5])}). Train on it first."
+            )
+        broader = len(known) > len(dataset.class_names)
+        if unknown:
+            fate = "are left out of every score" if broader else "score 0"
+            log.warning("%s does not know %s, which %s.", model, ", ".join(unknown), fate)
+        classes = [name for name in classes if name in known or not broader]
+    return classes
+
+
+def scoring_detector(model: str | Path, dataset: Dataset) -> Detector:
+    shared = set(read_spec(model_path(model)).class_names) & set(dataset.class_names)
+    return load_detector(model, SCORING_CONF, classes=shared)
 
 
 def detect_all(detector: Detector, records: Sequence[Record]) -> list[Detections]:

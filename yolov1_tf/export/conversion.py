@@ -1,10 +1,13 @@
-"""From a trained model to a checked, self-describing TFLite file."""
+"""From a trained model to a checked, self-describing file for a device."""
 
 from __future__ import annotations
 
 import logging
+import os
+import zlib
+from dataclasses import replace
 from pathlib import Path
-from typing import Sequence
+from typing import Callable, NamedTuple, Sequence
 
 import keras
 import numpy as np
@@ -12,19 +15,37 @@ import numpy as np
 from yolov1_edge.atomic import replacing
 from yolov1_edge.detector import Detector
 from yolov1_edge.errors import InputError
-from yolov1_edge.preprocessing import preprocess
-from yolov1_tf.demo import PHOTO
-from yolov1_tf.export.calibration import Samples, candidate_images, draw_samples
-from yolov1_tf.export.folding import fold
+from yolov1_edge.spec import ModelSpec
+from yolov1_tf.device.timing import median_milliseconds
+from yolov1_tf.export import rounding, tuning
+from yolov1_tf.export.calibration import Samples, draw_samples, find_images
+from yolov1_tf.export.folding import Node, fold
 from yolov1_tf.export.output_ranges import spread_outputs
 from yolov1_tf.export.tflite import to_tflite
-from yolov1_tf.export.verification import measure_agreement, raw_outputs
+from yolov1_tf.export.verification import Check, check, raw_outputs, run_trial
 from yolov1_tf.loading import SHIPPED_FLOAT, float_model_path, load_detector
+from yolov1_tf.models.locally_connected import LocallyConnected
 from yolov1_tf.models.network import KerasBackend, Network
 
 log = logging.getLogger(__name__)
 
-PRECISIONS = ("int8", "fp16", "fp32")
+PRECISIONS = ("int8", "fp16", "fp32", "onnx")
+MAX_SPARSITY = 0.95
+
+
+class Method(NamedTuple):
+    precision: str
+    qat: bool = False
+    prune: float = 0.0
+    steps: int | None = None
+
+    @property
+    def words(self) -> list[str]:
+        return [self.precision, *["qat"] * self.qat, *[f"pruned{100 * self.prune:g}"] * bool(self.prune)]
+
+    @property
+    def tunes(self) -> bool:
+        return self.qat or bool(self.prune)
 
 
 def convert(
@@ -33,35 +54,114 @@ def convert(
     data: Sequence[str | Path] = (),
     split: str | None = None,
     out: Path | None = None,
+    qat: bool = False,
+    prune: float = 0.0,
+    steps: int | None = None,
 ) -> Path:
-    """Write the TFLite file, by default beside the model, and return its path. A broken result writes nothing."""
-    if precision not in PRECISIONS:
-        raise InputError(f"Expected a precision among {', '.join(PRECISIONS)}, not '{precision}'.")
+    """Write the file, by default beside the model, and return its path. A broken result writes nothing.
+
+    `prune` is the share of the large layers' weights to zero, and `steps` the length of each fine-tuning.
+    """
+    method, path = _checked(Method(precision, qat, prune, steps)), float_model_path(model)
+    suffix, name = (".onnx", method.words[1:]) if precision == "onnx" else (".tflite", method.words)
+    out = Path(
+        out or (Path() if path.parent == SHIPPED_FLOAT else path.parent) / ("-".join([path.stem, *name]) + suffix)
+    )
+    if out.suffix != suffix:
+        raise InputError(f"{out} must end in {suffix}. Choose another --out.")
+    images, calibrating = find_images(path, data, split), precision == "int8" or method.tunes
+    if calibrating and not images.training:
+        raise InputError(f"This needs example images, and {path} is not in a run folder. Give them with --data.")
+    network = Network.load(path)
+    if not all(np.isfinite(weight).all() for weight in network.model.get_weights()):
+        raise InputError(f"{path} has NaN or infinite weights. Train it again with a lower --learning-rate.")
+    samples = draw_samples(images, network.spec, calibrating)
+    if method.tunes and any(isinstance(layer, LocallyConnected) for layer in network.model.layers):
+        raise InputError(f"{path} has a locally connected layer, which --qat and --prune do not take. Omit them.")
+    with replacing(out) as draft:
+        converter = _Converter(path, network, samples, draft)
+        if method.tunes:
+            plain = converter.summary(converter.write(Method(precision)))
+        result = converter.write(method)
+        if result.broken:
+            advice = "Prune less, or give more --steps" if prune else "Calibrate on more typical photos, train longer"
+            raise InputError(
+                f"The {' '.join(method.words)} model strays from {path}: {result}. Nothing was written. "
+                f"{advice}, or use a higher precision."
+            )
+        log.info("Checked against the original on %d other images: %s", len(samples.check), result)
+        if method.tunes:
+            log.info("Without fine-tuning: %s\nAs written:          %s", plain, converter.summary(result))
+    return out
+
+
+def _checked(method: Method) -> Method:
+    if method.precision not in PRECISIONS:
+        raise InputError(f"Expected a precision among {', '.join(PRECISIONS)}, not '{method.precision}'.")
+    if method.qat and method.precision != "int8":
+        raise InputError("Quantization-aware training is for int8.")
+    if not 0 <= method.prune <= MAX_SPARSITY:
+        raise InputError(f"Expected a share to prune from 0 to {MAX_SPARSITY}, not {method.prune}.")
     if keras.backend.backend() != "tensorflow":
         raise InputError("Conversion needs TensorFlow. Run it with KERAS_BACKEND=tensorflow.")
-    path = float_model_path(model)
-    out = out or (Path() if path.parent == SHIPPED_FLOAT else path.parent) / f"{path.stem}-{precision}.tflite"
-    if out.suffix != ".tflite":
-        raise InputError(f"{out} must end in .tflite. Choose another --out.")
-    images = candidate_images(path, data, split) if precision == "int8" else []
-    network = Network.load(path)
-    spec, nodes, original = network.spec, fold(network.model), Detector(KerasBackend(network))
-    if not all(np.isfinite(weight).all() for node in nodes for weight in node.weights):
-        raise InputError(f"{path} has NaN or infinite weights. Train it again with a lower --learning-rate.")
-    if precision == "int8":
-        samples = draw_samples(images, spec)
-        spec = spread_outputs(nodes, spec, raw_outputs(original, samples.calibration))
-    else:
-        samples = Samples([], [preprocess(PHOTO, spec)[0]])
-    log.info("Converting %s to %s%s", path, precision, f" with {len(samples.calibration)} images" * bool(images))
-    with replacing(out) as draft:
-        draft.write_bytes(to_tflite(nodes, spec.input_hw, precision, samples.calibration))
-        spec.append_to(draft)
-        agreement = measure_agreement(original, load_detector(draft), samples.check)
-        if agreement.broken:
-            raise InputError(
-                f"The {precision} model strays from {path}: {agreement}. Nothing was written. "
-                "Calibrate on more typical photos, train for longer, or use a higher precision."
-            )
-    log.info("Checked against the original on %d other images: %s", len(samples.check), agreement)
-    return out
+    if method.tunes:
+        tuning.check_installed()
+    return method
+
+
+class _Converter:
+    """Writes one network to `file`, by any method, and checks what it wrote."""
+
+    def __init__(self, source: Path, network: Network, samples: Samples, file: Path) -> None:
+        self.source, self.network, self.samples, self.file = source, network, samples, file
+        self.original = Detector(KerasBackend(network))
+        self.expected = run_trial(self.original, samples.check)
+
+    def write(self, method: Method) -> Check:
+        calibration = self.samples.calibration
+        log.info("Converting %s to %s", self.source, " ".join(method.words))
+        nodes, spec = self._graph(method)
+        append_spec: Callable[[ModelSpec, Path], None] = ModelSpec.append_to
+        if method.precision == "onnx":
+            from yolov1_tf.export import onnx
+
+            append_spec = onnx.append_spec
+            size = self.file.write_bytes(onnx.to_onnx(nodes, spec.input_hw))
+        else:
+            size = self.file.write_bytes(to_tflite(nodes, spec.input_hw, method.precision, calibration))
+        append_spec(spec, self.file)
+        result = check(self.expected, run_trial(load_detector(self.file), self.samples.check), spec)
+        if self.samples.validated and result.converted.best_conf and not result.broken:
+            log.info("Its default threshold is %s, which has the best F1 in validation", result.converted.best_conf)
+            os.truncate(self.file, size)
+            append_spec(replace(spec, conf=result.converted.best_conf), self.file)
+        return result
+
+    def summary(self, result: Check) -> str:
+        """Zeros only make the compressed file smaller, so every figure is given on its own."""
+        content, score = self.file.read_bytes(), result.converted.score
+        latency = median_milliseconds(load_detector(self.file), [sample.pixels for sample in self.samples.check[:30]])
+        accuracy = f"mAP {100 * score.map:.1f}, " if score else ""
+        return (
+            f"{len(content) / 1e6:.2f} MB, {len(zlib.compress(content)) / 1e6:.2f} MB compressed, {latency:.1f} ms, "
+            f"{accuracy}{result.agreement.share:.1%} of detections agree"
+        )
+
+    def _graph(self, method: Method) -> tuple[list[Node], ModelSpec]:
+        pixels, images = self.samples.calibration, self.samples.tuning
+        original, spec = fold(self.network.model), replace(self.network.spec, conversion=" ".join(method.words))
+        nodes = [replace(node) for node in original]  # Weights are replaced, never changed in place.
+        if method.prune:
+            steps = method.steps or tuning.PRUNING_STEPS
+            activations = rounding.measure(nodes, pixels)
+            nodes = tuning.tune(tuning.Job(original, nodes, spec, activations, images, steps, method.prune))
+        if method.precision != "int8":
+            return nodes, spec
+        spec = spread_outputs(nodes, spec, raw_outputs(self.original, pixels))
+        activations, corrected = rounding.measure(nodes, pixels), [replace(node) for node in nodes]
+        rounding.correct_biases(corrected, activations)
+        spec = replace(spec, layer_errors=rounding.layer_errors(nodes, corrected, spec, activations, pixels))
+        if method.qat:
+            steps = method.steps or tuning.QAT_STEPS
+            corrected = tuning.tune(tuning.Job(original, corrected, spec, activations, images, steps))
+        return corrected, spec

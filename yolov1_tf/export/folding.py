@@ -1,4 +1,4 @@
-"""A Keras model as a plain list of operations, with batch norm and activations folded into their convolutions."""
+"""A Keras model as a plain list of operations, with batch norm and ReLUs folded into their convolutions."""
 
 from __future__ import annotations
 
@@ -25,7 +25,12 @@ class Node:
     config: dict[str, Any]
     output_shape: tuple[int, ...]
     weights: list[np.ndarray]  # Kernel and bias, or nothing.
-    activation: str = "linear"  # Or relu, relu6, leaky.
+    activation: str = "linear"  # Or relu or relu6.
+
+    @property
+    def sets_range(self) -> bool:
+        """Whether int8 gives its output a range of its own. The others only move values about."""
+        return bool(self.weights) or self.kind in ("Add", "LeakyReLU")
 
     def rescale(self, scale: np.ndarray, shift: np.ndarray) -> None:
         """Make the node give `output × scale + shift`, channel by channel, before its activation."""
@@ -43,7 +48,7 @@ def fold(model: keras.Model) -> list[Node]:
         kind, tensors = type(layer).__name__, keras.tree.flatten(layer.input)
         inputs, config = [source_of[id(tensor)] for tensor in tensors], layer.get_config()
         source_of[id(layer.output)] = inputs[0]
-        if kind in ("BatchNormalization", "ReLU", "LeakyReLU"):
+        if kind in ("BatchNormalization", "ReLU"):
             host = nodes.get(inputs[0])
             if not host or not host.weights or host.activation != "linear" or readers[id(tensors[0])] > 1:
                 raise InputError(f"The layer {layer.name} must directly follow a convolution or dense layer.")
@@ -52,7 +57,7 @@ def fold(model: keras.Model) -> list[Node]:
                 scale = gamma / np.sqrt(variance + layer.epsilon)
                 host.rescale(scale, beta - mean * scale)
             else:
-                host.activation = "leaky" if kind == "LeakyReLU" else "relu6" if layer.max_value else "relu"
+                host.activation = "relu6" if layer.max_value else "relu"
         elif kind != "Dropout":
             weights = layer.get_weights()
             if kind in _WEIGHTED and len(weights) == 1:

@@ -3,23 +3,38 @@
 from __future__ import annotations
 
 import warnings
-from functools import partial
-from typing import Callable, Iterator, Sequence
+from typing import Iterator, Sequence
 
 import numpy as np
 import tensorflow as tf
+from ai_edge_litert import schema_py_generated as schema
 
 from yolov1_edge.errors import InputError
 from yolov1_tf.export.folding import INPUT, Node
+from yolov1_tf.export.graph import run_graph, variables, with_weights
 from yolov1_tf.framework import silenced
-from yolov1_tf.models.darknet import LEAK
-from yolov1_tf.models.locally_connected import connect_locally
 
-_ACTIVATIONS: dict[str, Callable[[tf.Tensor], tf.Tensor]] = {
-    "linear": lambda x: x,
-    "relu": tf.nn.relu,
-    "relu6": tf.nn.relu6,
-    "leaky": partial(tf.nn.leaky_relu, alpha=LEAK),
+# The newest version of each operation that tflite-runtime 2.13, a Jetson's on Python 3.8, reads.
+NEWEST_VERSIONS = {
+    "ADD": 5,
+    "CONCATENATION": 3,
+    "CONV_2D": 7,
+    "DEPTHWISE_CONV_2D": 7,
+    "DEQUANTIZE": 5,
+    "FULLY_CONNECTED": 10,
+    "LEAKY_RELU": 2,
+    "LOGISTIC": 3,
+    "MAX_POOL_2D": 3,
+    "MUL": 7,
+    "PAD": 4,
+    "QUANTIZE": 3,
+    "RELU6": 2,
+    "RESHAPE": 1,
+    "RESIZE_BILINEAR": 4,
+    "SLICE": 5,
+    "SOFTMAX": 3,
+    "STRIDED_SLICE": 6,
+    "TRANSPOSE": 6,
 }
 
 
@@ -28,16 +43,11 @@ def to_tflite(
 ) -> bytes:
     """Convert for a batch of one. `precision` is int8, fp16 or fp32; int8 needs preprocessed uint8 images."""
 
-    # As constants in the graph, the paper's 1.1 GB of weights would be copied about twenty times.
     holder = tf.Module()
-    holder.weights = {node.name: _variables(node) for node in nodes}
+    holder.weights = variables(nodes)
 
     def run(images: tf.Tensor) -> tf.Tensor:
-        tensors = {INPUT: images}
-        for node in nodes:
-            result = _apply(node, holder.weights[node.name], *(tensors[name] for name in node.inputs))
-            tensors[node.name] = _ACTIVATIONS[node.activation](result)
-        return tensors[nodes[-1].name]
+        return run_graph(nodes, images, with_weights(holder.weights))[nodes[-1].name]
 
     def samples() -> Iterator[list[np.ndarray]]:
         for number, pixels in enumerate(calibration):
@@ -58,36 +68,18 @@ def to_tflite(
             converter.representative_dataset = samples
             converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
             converter.inference_input_type = converter.inference_output_type = tf.int8
-        return converter.convert()
+        content = converter.convert()
+    check_versions(content)
+    return content
 
 
-def _variables(node: Node) -> list[tf.Variable]:
-    """Return the node's kernel, or a locally connected layer's many, and then its bias."""
-    arrays = [*node.weights[0], node.weights[1]] if node.kind == "LocallyConnected" else node.weights
-    return [tf.Variable(array, trainable=False) for array in arrays]
-
-
-def _apply(node: Node, weights: Sequence[tf.Variable], x: tf.Tensor, *others: tf.Tensor) -> tf.Tensor:
-    config = node.config
-    if node.kind in ("Conv2D", "DepthwiseConv2D"):
-        convolve = tf.nn.conv2d if node.kind == "Conv2D" else tf.nn.depthwise_conv2d
-        x = convolve(x, weights[0], [1, *config["strides"], 1], config["padding"].upper())
-        return tf.nn.bias_add(x, weights[1])
-    if node.kind == "Dense":
-        return tf.nn.bias_add(tf.matmul(x, weights[0]), weights[1])
-    if node.kind == "LocallyConnected":
-        return connect_locally(x, weights[:-1], weights[-1], config["size"], config["stride"])
-    if node.kind == "Add":
-        return sum(others, x)
-    if node.kind == "ZeroPadding2D":
-        return tf.pad(x, [(0, 0), *config["padding"], (0, 0)])
-    if node.kind == "Cropping2D":
-        (top, _), (left, _) = config["cropping"]
-        return tf.slice(x, (0, top, left, 0), (1, *node.output_shape))
-    if node.kind == "MaxPooling2D":
-        return tf.nn.max_pool2d(x, config["pool_size"], config["strides"], config["padding"].upper())
-    if node.kind == "UpSampling2D":
-        return tf.image.resize(x, node.output_shape[:2], config["interpolation"])
-    if node.kind in ("Flatten", "Reshape"):
-        return tf.reshape(x, (1, *node.output_shape))
-    raise InputError(f"The {node.kind} layer {node.name} cannot be converted. Use a model from `yolov1 train`.")
+def check_versions(content: bytes) -> None:
+    model = schema.Model.GetRootAs(content)
+    names = {number: name for name, number in vars(schema.BuiltinOperator).items() if name.isupper()}
+    for code in map(model.OperatorCodes, range(model.OperatorCodesLength())):
+        name = names[max(code.BuiltinCode(), code.DeprecatedBuiltinCode())]
+        if code.Version() > NEWEST_VERSIONS.get(name, 0):
+            raise InputError(
+                f"TensorFlow {tf.__version__} wrote {name} version {code.Version()}, which tflite-runtime 2.13 cannot "
+                "read. Nothing was written. Convert with the TensorFlow that constraints.txt names."
+            )

@@ -10,7 +10,14 @@ from yolov1_tf.models import darknet, edge
 from yolov1_tf.models.network import OUTPUT_LAYER, Network
 
 # Each model's input size and boxes per cell.
-DEFAULTS = {"edge-s": (256, 1), "paper": (448, 2), "darknet": (448, 3), "fast": (448, 2)}
+DEFAULTS = {
+    "edge-n": (176, 1),
+    "edge-s": (256, 1),
+    "edge-m": (416, 1),
+    "paper": (448, 2),
+    "darknet": (448, 3),
+    "fast": (448, 2),
+}
 DEFAULT_GRID = 7
 
 

@@ -43,12 +43,8 @@ def fitted_size(data: Dataset) -> int:
 
 
 def with_fitted_size(settings: Settings, data: Dataset) -> Settings:
-    """Enlarge the default edge input for small objects. A size that was asked for, or inherited, stays."""
-    if (
-        settings.size
-        or settings.weights not in (None, "none")
-        or not catalogue.is_edge(settings.model or DEFAULT_MODEL)
-    ):
+    """Enlarge the default model's input for small objects. A size that was asked for, or inherited, stays."""
+    if settings.size or settings.weights not in (None, "none") or settings.model not in (None, DEFAULT_MODEL):
         return settings
     size = fitted_size(data)
     if size > EDGE_SIZES[0]:

@@ -20,6 +20,7 @@ from yolov1_tf.cluster import is_chief
 from yolov1_tf.datasets.record import Dataset
 from yolov1_tf.evaluation.average_precision import default_metric, score_detections
 from yolov1_tf.evaluation.scoring import SCORING_CONF, detect_all
+from yolov1_tf.loading import float_model_path
 from yolov1_tf.models.catalogue import is_edge
 from yolov1_tf.models.network import KerasBackend, Network
 from yolov1_tf.runs import Run
@@ -31,6 +32,7 @@ from yolov1_tf.training.learner import Task, learner_type
 from yolov1_tf.training.loop import Loop, Plan
 from yolov1_tf.training.recipes import RECIPES, Recipe
 from yolov1_tf.training.starting_point import recipe_name
+from yolov1_tf.training.teaching import taught
 
 log = logging.getLogger(__name__)
 
@@ -92,6 +94,8 @@ def fit(
     objects = Counter(name for record in data.records for name in record.names)
     terms = recipe.loss(network.spec, settings, [objects[name] for name in network.spec.class_names]).terms
     task = Task(augmentation, terms, lambda: recipe.optimizer(network), batch_size // at_once)
+    if settings.teacher:
+        task = taught(task, Network.load(float_model_path(settings.teacher)), network.spec)
     learner = learner_type()(network.model, task)
     limits = [f"{epochs} epochs"] * bool(epochs) + [f"{settings.minutes or 0:g} minutes"] * bool(settings.minutes)
     log.info(
