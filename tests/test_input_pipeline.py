@@ -47,6 +47,23 @@ def test_boxes_move_with_their_pixels(recipe):
         np.testing.assert_allclose(row[:4] * (96, 64, 96, 64), painted, atol=1.01)
 
 
+def test_a_mosaic_s_boxes_follow_their_own_tiles():
+    levels = np.array([60, 120, 180, 240])
+    pixels = np.zeros((4, 64, 96, 3), np.uint8)
+    pixels[:, 16:48, 24:72, 0] = levels[:, None, None]
+    objects = np.float32([[[0.25, 0.25, 0.75, 0.75, number, REAL]] for number in range(4)])
+    draws = np.random.default_rng(2).random((4, DRAWS), np.float32)
+    draws[:, 8] = 0, 0, 0, 0.9
+    augmentation = Augmentation(zoom=(0.7, 1), flip=True, mosaic=0.5)
+    images, moved = (np.asarray(part) for part in augmentation(Batch(pixels, objects, draws)))
+    assert (moved[..., 5] == REAL).sum(axis=1).tolist() == [4, 4, 4, 1]
+    for image, rows in zip(images * 255, moved):
+        for row in rows[rows[:, 5] == REAL]:
+            down, across = np.nonzero(np.abs(image[..., 0] - image[..., 1] - levels[int(row[4])]) < 0.01)
+            painted = np.percentile(across, 10), np.percentile(down, 10), *np.percentile([across, down], 90, axis=1)
+            np.testing.assert_allclose(row[:4] * (96, 64, 96, 64), painted, atol=5)
+
+
 def test_zooming_uses_the_devices_resize_and_ignores_what_it_mostly_crops():
     images, objects = augmented(Augmentation(zoom=(2, 2)), NOISE, (0, 0, 0.3, 0.3))
     np.testing.assert_allclose(images[0] * 255, resize_bilinear(NOISE[0], 32, 48)[8:24, 12:36], atol=0.51)

@@ -5,6 +5,7 @@ from yolov1_edge import ModelSpec
 from yolov1_edge.decoding import Decoder
 from yolov1_tf.models.darknet_import import output_order
 from yolov1_tf.training.edge_loss import EdgeLoss
+from yolov1_tf.training.imitation import ImitationLoss
 from yolov1_tf.training.paper_loss import PaperLoss
 from yolov1_tf.training.recipes import paper_schedule
 
@@ -144,3 +145,15 @@ def test_darknets_update_by_hand():
         optimizer.apply([keras.ops.array([gradient_value])], [kernel])
     first = 0.1 * (4 / 2 + 5e-4 * 2)
     assert kernel.numpy()[0] == pytest.approx(2 - first - (0.9 * first + 0.1 * 5e-4 * (2 - first)))
+
+
+def test_imitation_by_hand():
+    spec = ModelSpec("test", ("a", "b"), (16, 16), (1, 1), 1, coding="logit")
+    original = np.float32([0.5, 0.5, 0.5, 0.5, 0, 0, 0]).reshape(1, 1, 1, 7)
+    moved = original + np.float32([0.03, 0, 0, 0, np.log(3), np.log(3), 0])
+    assert float(ImitationLoss(spec)(original, original)) == pytest.approx(0, abs=1e-6)
+    # Both even splits became 3 to 1, and two edges moved by a tenth of the box's size plus 0.05.
+    divergence, weight = 0.5 * np.log(0.5 / 0.75) + 0.5 * np.log(0.5 / 0.25), 0.502
+    terms = {name: float(value[0]) for name, value in ImitationLoss(spec).terms(original, moved).items()}
+    expected = {"box": 5 * weight * 2 * 0.1**2, "confidence": divergence, "class": weight * divergence}
+    assert terms == pytest.approx(expected, rel=1e-4)

@@ -90,6 +90,15 @@ def test_the_whole_job(yolov1, shapes):
     assert b"mAP (voc12)" in table
 
 
+def test_a_teacher_of_another_size_adds_a_term_and_must_know_the_classes(shapes, uninterrupted):
+    with pytest.raises(InputError, match="teacher does not know 'ellipse'"):
+        train("refused", data=shapes, teacher="edge-s", **SMALL)
+    assert not Path("refused").exists()
+    run = train("run", data=shapes, teacher=uninterrupted, **{**SMALL, "size": "48", "mosaic": 0.5})
+    first, last = metrics(run.path, "loss_teacher")
+    assert 0 < last < first
+
+
 def test_an_existing_run_is_never_overwritten(yolov1, shapes, uninterrupted):
     before = (uninterrupted / "best.keras").read_bytes()
     assert "never overwritten" in yolov1("train", "--data", shapes, "--out", uninterrupted).err

@@ -154,13 +154,6 @@ sys.exit(main(["train", "--data", {str(shapes)!r}]))
     assert not Path("runs").exists()
 
 
-def test_the_device_package_imports_nothing_above_it():
-    for path in Path(sys.modules["yolov1_edge"].__file__).parent.rglob("*.py"):
-        for name in ("yolov1_tf", "tensorflow", "keras"):
-            assert f"import {name}" not in path.read_text()
-            assert f"from {name}" not in path.read_text()
-
-
 def test_explain_draws_four_panels(yolov1):
     assert yolov1("explain", PHOTO).out == "chelsea-explained.jpg\n"
     assert yolov1("explain", PHOTO).out == "chelsea-explained-2.jpg\n"

@@ -35,7 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--prune", type=checked(number(float, 0, 0.95)), default=0.0, metavar="F", help="zero this share of the weights"
     )
     parser.add_argument(
-        "--steps", type=checked(number(int, 1)), metavar="N", help="of fine-tuning (default: QAT 300, pruning 1000)"
+        "--steps", type=checked(number(int, 1)), metavar="N", help="of fine-tuning (default: QAT 200, pruning 600)"
     )
     parser.add_argument("--out", type=Path, metavar="FILE", help="default: beside the model, as best-int8.tflite")
 

@@ -13,7 +13,7 @@ from yolov1_tf.loading import load_detector
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("image", type=Path, metavar="IMAGE")
+    parser.add_argument("image", type=Path, metavar="IMAGE", help="the photo to explain")
     add_detector_options(parser)
     parser.add_argument("--out", type=Path, metavar="FILE", help="a .jpg or .png (default: IMAGE-explained.jpg, here)")
 

@@ -18,8 +18,8 @@ from yolov1_edge.spec import ModelSpec
 from yolov1_tf.export.folding import Node
 from yolov1_tf.export.rounding import Activations
 
-QAT_STEPS = 300
-PRUNING_STEPS = 1000
+QAT_STEPS = 200
+PRUNING_STEPS = 600
 
 
 class Job(NamedTuple):

@@ -34,7 +34,8 @@ with silenced(2):
 
 BATCH_SIZE = 8
 # Shares of a weight's typical size. The paper's networks have ten times the inputs to a unit, and take a tenth.
-QAT_RATE, PRUNING_RATE = 1e-4, 2e-3
+QAT_RATE, PRUNING_RATE = 2e-5, 7e-4
+_WARM_UP_STEPS = 30  # Adam's first steps are all of full size.
 MIN_PRUNED_WEIGHTS = 8192  # Smaller layers hold little of the file and much of the accuracy.
 _QUANTIZERS, _SPARSITY = tfmot.quantization.keras.quantizers, tfmot.sparsity.keras
 
@@ -88,7 +89,7 @@ class Int8(tfmot.quantization.keras.QuantizeConfig):
         return []
 
     def set_quantize_activations(self, layer: NodeLayer, activations: Sequence[Any]) -> None:
-        """A node's activation is part of its output, which is rounded once."""
+        assert not activations  # A node's activation is part of its output, which is rounded once.
 
     def get_output_quantizers(self, layer: NodeLayer) -> list[Any]:
         return [_QUANTIZERS.FixedQuantizer(8, self.low, self.high, narrow_range=False)]
@@ -147,7 +148,7 @@ def _train(twin: Any, weights: Sequence[tf.Variable], job: Job) -> None:
         progress = tqdm(range(job.steps), "Pruning" if job.sparsity else "Training for int8", disable=None, leave=False)
         for number in progress:
             pruner.on_train_batch_begin(number)
-            optimizer.learning_rate = peak * cosine_schedule(number / job.steps)
+            optimizer.learning_rate = peak * cosine_schedule(number / job.steps) * min(1, (number + 1) / _WARM_UP_STEPS)
             progress.set_postfix_str(f"loss {step(batches.at(number)):.3f}", False)
     pruner.on_epoch_end(0)  # Zeroes the pruned weights, which the last update moved.
 

@@ -1,0 +1,57 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from yolov1_tf.cli import COMMANDS
+
+ROOT = Path(__file__).resolve().parents[1]
+FRAMEWORKS = ("tensorflow", "keras", "jax", "tf_keras")
+LEARNING = ("yolov1_tf.training", "yolov1_tf.export")
+
+
+def imports(path):
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize(
+    ("folder", "forbidden"),
+    [
+        ("edge", ("yolov1_tf", *FRAMEWORKS)),
+        ("yolov1_tf", ("tools", "checkout", "benchmarks")),
+        ("yolov1_tf/datasets", ("yolov1_tf.cli", "yolov1_tf.evaluation", "yolov1_tf.models", *LEARNING, *FRAMEWORKS)),
+        ("yolov1_tf/device", ("yolov1_tf.cli", "yolov1_tf.models", *LEARNING, *FRAMEWORKS)),
+        ("yolov1_tf/evaluation", ("yolov1_tf.cli", "yolov1_tf.models", *LEARNING, *FRAMEWORKS)),
+        ("yolov1_tf/models", ("yolov1_tf.cli", *LEARNING)),
+        ("yolov1_tf/training", ("yolov1_tf.cli", "yolov1_tf.export")),
+        ("yolov1_tf/export", ("yolov1_tf.cli",)),
+    ],
+)
+def test_imports_point_one_way(folder, forbidden):
+    files = list((ROOT / folder).rglob("*.py"))
+    assert files
+    assert [(path.name, name) for path in files for name in imports(path) if name.startswith(forbidden)] == []
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_option_has_help(yolov1, command, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "1000")
+    status, out, _ = yolov1(command, "--help")
+    assert status == 0
+    entries = out.partition("\n\n")[2].replace("\n" + " " * 20, "  ").splitlines()
+    assert [
+        entry for entry in entries if entry.startswith("  ") and "  " not in entry.strip() and entry != "  ACTION"
+    ] == []
+
+
+def test_a_closed_pipe_ends_quietly(shapes):
+    command = [sys.executable, "-m", "yolov1_tf", "detect", str(shapes)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
+        child.stdout.close()
+        assert child.stderr.read() == b""
