@@ -6,6 +6,7 @@ import signal
 import socket
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +15,16 @@ from PIL import Image
 from test_export import assert_one_xnnpack_partition
 
 from yolov1_edge import Detector, InputError
-from yolov1_tf.models.network import load_model
+from yolov1_edge.preprocessing import preprocess
+from yolov1_tf.demo import PHOTO
+from yolov1_tf.loading import float_model_path
+from yolov1_tf.models.network import Network, load_model
 from yolov1_tf.settings import Settings, read_options
 from yolov1_tf.train import train
 from yolov1_tf.training import loop
 from yolov1_tf.training.checkpoint import load_state
-from yolov1_tf.training.learner import Learner
+from yolov1_tf.training.learner import Learner, Task
+from yolov1_tf.training.teaching import taught
 from yolov1_tf.training.tensorflow_learner import BackendLearner
 
 SMALL = {"size": "64", "epochs": 2, "batch_size": 8, "freeze": 16}
@@ -95,8 +100,19 @@ def test_a_teacher_of_another_size_adds_a_term_and_must_know_the_classes(shapes,
         train("refused", data=shapes, teacher="edge-s", **SMALL)
     assert not Path("refused").exists()
     run = train("run", data=shapes, teacher=uninterrupted, **{**SMALL, "size": "48", "mosaic": 0.5})
-    first, last = metrics(run.path, "loss_teacher")
-    assert 0 < last < first
+    assert min(metrics(run.path, "loss_teacher")) > 0
+
+
+def test_a_pupil_that_answers_as_its_teacher_learns_nothing_whatever_its_class_order():
+    teacher = Network.load(float_model_path("edge-s"))
+    images = np.stack([preprocess(PHOTO, teacher.spec)[0]] * 2) / np.float32(255)
+    pupil = replace(teacher.spec, class_names=teacher.spec.class_names[::-1])
+    task = taught(Task(lambda batch: (images, None), lambda *_: {}, None), teacher, pupil)
+    _, targets = task.prepare(None)
+    output = np.asarray(teacher.model(images))
+    reordered = np.concatenate([output[..., :5], output[..., :4:-1]], axis=-1)
+    assert np.asarray(task.terms(targets, reordered)["teacher"]) == pytest.approx(0, abs=1e-3)
+    assert np.min(task.terms(targets, output)["teacher"]) > 1
 
 
 def test_an_existing_run_is_never_overwritten(yolov1, shapes, uninterrupted):

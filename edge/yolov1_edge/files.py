@@ -15,22 +15,8 @@ from yolov1_edge.images import IMAGE_SUFFIXES
 log = logging.getLogger(__name__)
 
 VIDEO_SUFFIXES = frozenset(
-    [
-        ".mp4",
-        ".m4v",
-        ".mov",
-        ".avi",
-        ".mkv",
-        ".webm",
-        ".mpg",
-        ".mpeg",
-        ".wmv",
-        ".flv",
-        ".mts",
-        ".3gp",
-        ".h264",
-        ".mjpeg",
-    ]
+    {".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".ogv", ".wmv", ".flv", ".3gp"}
+    | {".mpg", ".mpeg", ".ts", ".mts", ".h264", ".mjpeg"}
 )
 MAX_FOLDER_DEPTH = 32
 

@@ -103,7 +103,7 @@ def _read(camera: Camera, shelf: _Shelf) -> None:
         if not count:
             shelf.retire(failure if isinstance(failure, InputError) else _unavailable(camera, failure))
             return
-        if count == 1 and not before and not failure:  # The address of a still picture.
+        if count == 1 and not before and camera.name.startswith("http"):  # The address of a still picture.
             shelf.retire(None)
             return
         if count > before:
