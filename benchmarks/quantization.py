@@ -22,12 +22,12 @@ from yolov1_tf.evaluation.report import write_report
 from yolov1_tf.export.conversion import convert
 from yolov1_tf.loading import float_model_path
 
-UNCORRECTED = "int8 without bias correction"
+PLAIN = "int8 min-max"  # With the two refinements turned off.
 METHODS: dict[str, dict[str, Any]] = {
     "fp32": {"precision": "fp32"},
     "fp16": {"precision": "fp16"},
     "onnx": {"precision": "onnx"},
-    UNCORRECTED: {},
+    PLAIN: {},
     "int8": {},
     "int8 qat": {"qat": True},
     "int8 prune 0.5": {"prune": 0.5},
@@ -46,7 +46,8 @@ def main() -> None:
     files, seconds = [float_model_path(args.model)], [""]
     for name, options in METHODS.items():
         out, began = args.out / f"{name.replace(' ', '-')}.{'onnx' if name == 'onnx' else 'tflite'}", time.monotonic()
-        with mock.patch("yolov1_tf.export.rounding.correct_biases") if name == UNCORRECTED else nullcontext():
+        plain = mock.patch.multiple("yolov1_tf.export.rounding", correct_biases=mock.Mock(), UNCLIPPED_PERCENT=100)
+        with plain if name == PLAIN else nullcontext():
             files.append(convert(args.model, data=[args.data], split=args.split, out=out, **options))
         seconds.append(f"{time.monotonic() - began:.0f}")
 

@@ -120,6 +120,13 @@ def test_an_operation_too_new_for_a_jetson_is_refused(monkeypatch):
         tflite.check_versions(content)
 
 
+def test_a_range_clips_rare_peaks_but_only_so_far():
+    common = [[-1.0] * 20, [8.0] * 20]
+    assert rounding.choose_range(np.hstack([common, [[-1], [10]]])) == (0, 8)
+    assert rounding.choose_range(np.hstack([common, [[10], [20]]])) == pytest.approx((-7, 14))
+    assert rounding.choose_range(np.hstack([common, [[10], [20]]]), clip=False) == (-10, 20)
+
+
 def test_bias_correction_by_hand():
     # The step is 1/127, so 0.3 is stored as 38/127, and an input of 10 loses 10 × (0.3 - 38/127).
     kernel = np.array([[1.0], [0.3]], np.float32)

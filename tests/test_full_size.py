@@ -50,12 +50,13 @@ def test_fast_overfits_32_photos():
             (data / file.name).symlink_to(file)
     options = "--model fast --recipe paper --no-augment --val-split none --batch-size 8 --epochs 30"
     command("train", "--data", data, *options.split())
-    models = "runs/train", command("convert", "--int8").strip()
+    tuned = command("convert", "--int8", "--qat", "--prune", 0.3, "--steps", 30).strip()
+    models = "runs/train", command("convert", "--int8").strip(), tuned
     result = json.loads(command("compare", *models, "--data", data, "--split", "train", "--json"))
-    original, converted = (model["map"] for model in result["models"])
-    print(f"float {original:.3f}, int8 {converted:.3f}")
+    original, *converted = (model["map"] for model in result["models"])
+    print(f"float {original:.3f}, int8 {converted[0]:.3f}, pruned with QAT {converted[1]:.3f}")
     assert original > 0.9
-    assert converted > original - 0.03
+    assert min(converted) > original - 0.03
 
 
 def test_the_demo():

@@ -91,7 +91,7 @@ def convert(
             )
         log.info("Checked against the original on %d other images: %s", len(samples.check), result)
         if method.tunes:
-            log.info("Without fine-tuning: %s\nAs written:          %s", plain, converter.summary(result))
+            log.info("Without fine-tuning: %s\nAs written:          %s", plain(), converter.summary(result)())
     return out
 
 
@@ -120,7 +120,7 @@ class _Converter:
     def write(self, method: Method) -> Check:
         calibration = self.samples.calibration
         log.info("Converting %s to %s", self.source, " ".join(method.words))
-        nodes, spec = self._graph(method)
+        nodes, spec, activations = self._graph(method)
         append_spec: Callable[[ModelSpec, Path], None] = ModelSpec.append_to
         if method.precision == "onnx":
             from yolov1_tf.export import onnx
@@ -128,7 +128,7 @@ class _Converter:
             append_spec = onnx.append_spec
             size = self.file.write_bytes(onnx.to_onnx(nodes, spec.input_hw))
         else:
-            size = self.file.write_bytes(to_tflite(nodes, spec.input_hw, method.precision, calibration))
+            size = self.file.write_bytes(to_tflite(nodes, spec.input_hw, method.precision, activations, calibration))
         append_spec(spec, self.file)
         result = check(self.expected, run_trial(load_detector(self.file), self.samples.check), spec)
         if self.samples.validated and result.converted.best_conf and not result.broken:
@@ -137,17 +137,18 @@ class _Converter:
             append_spec(replace(spec, conf=result.converted.best_conf), self.file)
         return result
 
-    def summary(self, result: Check) -> str:
-        """Zeros only make the compressed file smaller, so every figure is given on its own."""
-        content, score = self.file.read_bytes(), result.converted.score
-        latency = median_milliseconds(load_detector(self.file), [sample.pixels for sample in self.samples.check[:30]])
-        accuracy = f"mAP {100 * score.map:.1f}, " if score else ""
-        return (
-            f"{len(content) / 1e6:.2f} MB, {len(zlib.compress(content)) / 1e6:.2f} MB compressed, {latency:.1f} ms, "
-            f"{accuracy}{result.agreement.share:.1%} of detections agree"
-        )
+    def summary(self, result: Check) -> Callable[[], str]:
+        """Describe the file as it is now. The timing waits for the call, so that two files' times are comparable.
 
-    def _graph(self, method: Method) -> tuple[list[Node], ModelSpec]:
+        Zeros only make the compressed file smaller, so every figure is given on its own.
+        """
+        content, detector, score = self.file.read_bytes(), load_detector(self.file), result.converted.score
+        sizes = f"{len(content) / 1e6:.2f} MB, {len(zlib.compress(content)) / 1e6:.2f} MB compressed"
+        accuracy = (f"mAP {100 * score.map:.1f}, " if score else "") + f"{result.agreement.share:.1%} of boxes agree"
+        frames = [sample.pixels for sample in self.samples.check[:30]]
+        return lambda: f"{sizes}, {median_milliseconds(detector, frames):.1f} ms, {accuracy}"
+
+    def _graph(self, method: Method) -> tuple[list[Node], ModelSpec, dict[str, rounding.Activations]]:
         pixels, images = self.samples.calibration, self.samples.tuning
         original, spec = fold(self.network.model), replace(self.network.spec, conversion=" ".join(method.words))
         nodes = [replace(node) for node in original]  # Weights are replaced, never changed in place.
@@ -156,7 +157,7 @@ class _Converter:
             activations = rounding.measure(nodes, pixels)
             nodes = tuning.tune(tuning.Job(original, nodes, spec, activations, images, steps, method.prune))
         if method.precision != "int8":
-            return nodes, spec
+            return nodes, spec, {}
         spec = spread_outputs(nodes, spec, raw_outputs(self.original, pixels))
         activations, corrected = rounding.measure(nodes, pixels), [replace(node) for node in nodes]
         rounding.correct_biases(corrected, activations)
@@ -164,4 +165,4 @@ class _Converter:
         if method.qat:
             steps = method.steps or tuning.QAT_STEPS
             corrected = tuning.tune(tuning.Job(original, corrected, spec, activations, images, steps))
-        return corrected, spec
+        return corrected, spec, activations

@@ -1,7 +1,8 @@
-"""What rounding to int8 does to each layer, and taking back the part of it that is systematic."""
+"""Each tensor's int8 range, what rounding does to each layer, and taking back the systematic part of that."""
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import replace
 from typing import NamedTuple, Sequence
 
@@ -14,11 +15,16 @@ from yolov1_tf.export.graph import apply, run_graph, variables, with_weights
 from yolov1_tf.models.catalogue import is_edge
 from yolov1_tf.training.imitation import ImitationLoss
 
+UNCLIPPED_PERCENT = 90  # Of the calibration images, in each tensor.
+_MIN_RANGE = 0.7  # Of the full range. Where few images show an object, theirs are the peaks that matter.
 _BATCH = 8
 
 
 class Activations(NamedTuple):
-    """One tensor over the calibration images. `mean` and `mean_square` have the shape of one image's."""
+    """One tensor over the calibration images, with the range for its int8 steps.
+
+    `mean` and `mean_square` have the shape of one image's.
+    """
 
     low: float
     high: float
@@ -31,20 +37,36 @@ def measure(nodes: Sequence[Node], pixels: Sequence[np.ndarray]) -> dict[str, Ac
 
     @tf.function(autograph=False)
     def summarise(images: tf.Tensor) -> dict[str, list[tf.Tensor]]:
-        return {
-            name: [tf.reduce_min(x), tf.reduce_max(x), tf.reduce_mean(x, 0), tf.reduce_mean(x * x, 0)]
-            for name, x in run_graph(nodes, images, step).items()
-        }
+        summaries = {}
+        for name, x in run_graph(nodes, images, step).items():
+            flat = tf.reshape(x, (_BATCH, -1))
+            peaks = tf.stack([-tf.reduce_min(flat, 1), tf.reduce_max(flat, 1)])
+            summaries[name] = [peaks, tf.stack([tf.reduce_mean(x, 0), tf.reduce_mean(x * x, 0)])]
+        return summaries
 
     starts = range(0, len(pixels), _BATCH)
-    totals: dict[str, Activations] = {}
+    peaks: dict[str, list[np.ndarray]] = defaultdict(list)
+    means: dict[str, np.ndarray] = {}
     for start in starts:
-        for name, parts in summarise(_batch(pixels, start, _BATCH)).items():
-            low, high, mean, square = (part.numpy() for part in parts)
-            before = totals.setdefault(name, Activations(0.0, 0.0, 0 * mean, 0 * mean))
-            means = before.mean + mean / len(starts), before.mean_square + square / len(starts)
-            totals[name] = Activations(min(before.low, float(low)), max(before.high, float(high)), *means)
-    return totals
+        for name, (extremes, moments) in summarise(_batch(pixels, start, _BATCH)).items():
+            peaks[name].append(extremes.numpy())
+            means[name] = means.get(name, 0) + moments.numpy() / len(starts)
+    # The output's range is already what the decoder needs, and a clipped score would be lost for good.
+    output = next(node.name for node in reversed(nodes) if node.weights)
+    return {name: Activations(*choose_range(np.hstack(peaks[name]), name != output), *means[name]) for name in means}
+
+
+def choose_range(peaks: np.ndarray, clip: bool = True) -> tuple[float, float]:
+    """Choose from (2, images) reaches below and above zero. Clipping a few images' peaks makes every step finer."""
+    furthest = np.maximum(peaks.max(axis=1), 0)
+    if clip:
+        furthest = np.maximum(np.percentile(peaks, UNCLIPPED_PERCENT, axis=1), _MIN_RANGE * furthest)
+    return -float(furthest[0]), max(float(furthest[1]), 1e-6)
+
+
+def with_range(x: tf.Tensor, seen: Activations) -> tf.Tensor:
+    """Round to int8's steps. The converter takes this as the tensor's range."""
+    return tf.quantization.fake_quant_with_min_max_vars(x, seen.low, seen.high)
 
 
 def rounded(node: Node) -> np.ndarray:
@@ -83,7 +105,7 @@ def layer_errors(
             continue
         inputs, seen = [exact[name] for name in node.inputs], activations[node.name]
         result = apply(node, [rounded(node), node.weights[1]], *inputs) if _is_rounded(node) else exact[node.name]
-        tensors = {**exact, node.name: tf.quantization.fake_quant_with_min_max_vars(result, seen.low, seen.high)}
+        tensors = {**exact, node.name: with_range(result, seen)}
         for later in nodes[position + 1 :]:
             tensors[later.name] = step(later, *(tensors[name] for name in later.inputs))
         grids = (each[nodes[-1].name] * spec.output_scale + spec.output_offset for each in (exact, tensors))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from typing import Iterator, Sequence
+from typing import Iterator, Mapping, Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -11,7 +11,8 @@ from ai_edge_litert import schema_py_generated as schema
 
 from yolov1_edge.errors import InputError
 from yolov1_tf.export.folding import INPUT, Node
-from yolov1_tf.export.graph import run_graph, variables, with_weights
+from yolov1_tf.export.graph import apply, run_graph, variables
+from yolov1_tf.export.rounding import Activations, with_range
 from yolov1_tf.framework import silenced
 
 # The newest version of each operation that tflite-runtime 2.13, a Jetson's on Python 3.8, reads.
@@ -28,7 +29,7 @@ NEWEST_VERSIONS = {
     "MUL": 7,
     "PAD": 4,
     "QUANTIZE": 3,
-    "RELU6": 2,
+    "RELU6": 3,
     "RESHAPE": 1,
     "RESIZE_BILINEAR": 4,
     "SLICE": 5,
@@ -39,18 +40,28 @@ NEWEST_VERSIONS = {
 
 
 def to_tflite(
-    nodes: Sequence[Node], input_hw: tuple[int, int], precision: str, calibration: Sequence[np.ndarray] = ()
+    nodes: Sequence[Node],
+    input_hw: tuple[int, int],
+    precision: str,
+    activations: Mapping[str, Activations],
+    calibration: Sequence[np.ndarray],
 ) -> bytes:
-    """Convert for a batch of one. `precision` is int8, fp16 or fp32; int8 needs preprocessed uint8 images."""
+    """Convert for a batch of one. `precision` is int8, fp16 or fp32; only int8 uses the last two."""
 
     holder = tf.Module()
     holder.weights = variables(nodes)
 
+    def step(node: Node, *inputs: tf.Tensor) -> tf.Tensor:
+        result = apply(node, holder.weights[node.name], *inputs)
+        return with_range(result, activations[node.name]) if precision == "int8" and node.sets_range else result
+
     def run(images: tf.Tensor) -> tf.Tensor:
-        return run_graph(nodes, images, with_weights(holder.weights))[nodes[-1].name]
+        return run_graph(nodes, images, step)[nodes[-1].name]
 
     def samples() -> Iterator[list[np.ndarray]]:
-        for number, pixels in enumerate(calibration):
+        # The converter's own calibration is left only the input, and the insides of a locally connected layer.
+        local = any(node.kind == "LocallyConnected" for node in nodes)
+        for number, pixels in enumerate(calibration if local else calibration[:1]):
             images = pixels[None] * np.float32(1 / 255)
             if number == 0:  # With both extremes seen, the input's 256 steps are exactly the pixel values.
                 images[0, 0, 0, :2] = 0, 1

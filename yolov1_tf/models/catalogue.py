@@ -9,14 +9,14 @@ from yolov1_edge.spec import ModelSpec
 from yolov1_tf.models import darknet, edge
 from yolov1_tf.models.network import OUTPUT_LAYER, Network
 
-# Each model's input size and boxes per cell.
+# Each model's input height and width, and its boxes per cell.
 DEFAULTS = {
-    "edge-n": (176, 1),
-    "edge-s": (256, 1),
-    "edge-m": (416, 1),
-    "paper": (448, 2),
-    "darknet": (448, 3),
-    "fast": (448, 2),
+    "edge-n": ((160, 192), 1),
+    "edge-s": ((256, 256), 1),
+    "edge-m": ((384, 416), 1),
+    "paper": ((448, 448), 2),
+    "darknet": ((448, 448), 3),
+    "fast": ((448, 448), 2),
 }
 DEFAULT_GRID = 7
 
@@ -28,8 +28,8 @@ def is_edge(architecture: str) -> bool:
 def default_spec(
     architecture: str, class_names: tuple[str, ...], input_hw: tuple[int, int] | None = None, grid: int | None = None
 ) -> ModelSpec:
-    size, boxes = DEFAULTS[architecture]
-    height, width = input_hw = input_hw or (size, size)
+    default_hw, boxes = DEFAULTS[architecture]
+    height, width = input_hw = input_hw or default_hw
     if not is_edge(architecture):
         return ModelSpec(architecture, class_names, input_hw, (grid or DEFAULT_GRID,) * 2, boxes)
     if grid:
