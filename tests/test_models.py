@@ -14,6 +14,7 @@ from yolov1_tf.loading import load_detector, model_path
 from yolov1_tf.models import catalogue, mobilenet_v2
 from yolov1_tf.models.darknet_import import output_order
 from yolov1_tf.models.network import Network
+from yolov1_tf.models.packing import pack
 from yolov1_tf.settings import Settings
 from yolov1_tf.training.starting_point import starting_network, with_fitted_size
 
@@ -79,7 +80,7 @@ def test_fine_tuning_keeps_the_outputs_of_classes_it_knows():
     assert "backbone_blocks_3_0_conv_dw" not in frozen
 
 
-@pytest.mark.parametrize(("side", "size"), [(10, "256"), (8, "320"), (1, "384")])
+@pytest.mark.parametrize(("side", "size"), [(10, None), (8, "320"), (1, "384")])
 def test_small_objects_get_a_larger_input_unless_a_size_is_given(side, size):
     boxes = np.array([[0, 0, side, side]] * 10 + [[0, 0, 90, 90]] * 50, float)
     data = Dataset([Record(Path("a.jpg"), (100, 100), boxes, ("a",) * 10 + ("b",) * 50, np.zeros(60, bool))])
@@ -120,3 +121,12 @@ def test_a_model_file_cannot_name_code(change):
 def test_grid_boxes_classes_and_size_are_settable():
     spec = replace(catalogue.default_spec("fast", ("a", "b"), (64, 128), 3), boxes_per_cell=4, classes_per_box=True)
     assert catalogue.build(spec).model.output_shape == (None, 3, 3, 4 * (5 + 2))
+
+
+def test_packing_halves_a_file_and_keeps_its_weights_to_float16():
+    source = Path(__file__).parent / "fixtures/format-1/best.keras"
+    pack(source, Path("packed.keras"))
+    assert Path("packed.keras").stat().st_size < source.stat().st_size / 2
+    before, after = (load_detector(path).backend.model.get_weights() for path in (source, "packed.keras"))
+    for old, new in zip(before, after):
+        np.testing.assert_array_equal(new, old.astype(np.float16) if old.ndim > 1 else old)

@@ -69,5 +69,5 @@ def test_bench_s_stages_add_up(yolov1):
 
 
 def test_info_describes_int8_and_keras_files(yolov1):
-    assert "256×256 RGB, stretch" in yolov1("info", "edge-s").out
+    assert "288×256 RGB, stretch" in yolov1("info", "edge-s").out
     assert json.loads(yolov1("info", "edge-s:float", "--json").out)["class_names"][7] == "cat"

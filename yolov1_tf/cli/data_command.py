@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action.add_argument("--split", help="default: every image, once")
         action.add_argument("--json", action="store_true", help="print JSON")
         action.set_defaults(action=function)
-    check.add_argument("--grid", type=checked(number(int, 1)), default=16, help="S (default: 16, as edge-s has)")
+    check.add_argument("--grid", type=checked(number(int, 1)), default=16, help="S (default: 16, about edge-s's)")
     check.add_argument("--sheet", type=Path, metavar="FILE", help="the contact sheet (default: under runs/)")
     fetch = actions.add_parser("download", help="get PASCAL VOC")
     fetch.add_argument("name", choices=ARCHIVES)

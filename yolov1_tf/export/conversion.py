@@ -90,6 +90,8 @@ def convert(
                 f"{advice}, or use a higher precision."
             )
         log.info("Checked against the original on %d other images: %s", len(samples.check), result)
+        if samples.validated and result.converted.best_conf:
+            log.info("Its default threshold is %s, which has the best F1 in validation", result.converted.best_conf)
         if method.tunes:
             log.info("Without fine-tuning: %s\nAs written:          %s", plain(), converter.summary(result)())
     return out
@@ -131,8 +133,7 @@ class _Converter:
             size = self.file.write_bytes(to_tflite(nodes, spec.input_hw, method.precision, activations, calibration))
         append_spec(spec, self.file)
         result = check(self.expected, run_trial(load_detector(self.file), self.samples.check), spec)
-        if self.samples.validated and result.converted.best_conf and not result.broken:
-            log.info("Its default threshold is %s, which has the best F1 in validation", result.converted.best_conf)
+        if self.samples.validated and result.converted.best_conf:
             os.truncate(self.file, size)
             append_spec(replace(spec, conf=result.converted.best_conf), self.file)
         return result

@@ -72,6 +72,9 @@ def check(original: Trial, converted: Trial, spec: ModelSpec) -> Check:
     kinds = channel_kinds(spec)
     floor = np.where(kinds == "confidence", CONFIDENCE_FLOOR[spec.coding], -np.inf).astype(np.float32)
     expected, actual = (np.maximum(trial.values, floor) for trial in (original, converted))
+    if spec.coding == "logit":  # A softmax ignores what all classes share.
+        for values in (expected, actual):
+            values[..., kinds == "class"] -= values[..., kinds == "class"].mean(axis=-1, keepdims=True)
     errors = [
         # A barely trained output hardly varies, and an error under 0.01 moves no box.
         np.sqrt(np.mean((actual - expected)[..., kinds == kind] ** 2)) / max(expected[..., kinds == kind].std(), 0.02)

@@ -12,7 +12,7 @@ from yolov1_tf.models.network import OUTPUT_LAYER, Network
 # Each model's input height and width, and its boxes per cell.
 DEFAULTS = {
     "edge-n": ((160, 192), 1),
-    "edge-s": ((256, 256), 1),
+    "edge-s": ((256, 288), 1),
     "edge-m": ((384, 416), 1),
     "paper": ((448, 448), 2),
     "darknet": ((448, 448), 3),

@@ -23,7 +23,7 @@ from yolov1_tf.training.recipes import RECIPES
 
 log = logging.getLogger(__name__)
 
-EDGE_SIZES = (256, 320, 384)
+EDGE_SIZES = (min(catalogue.DEFAULTS[DEFAULT_MODEL][0]), 320, 384)  # The default model's shorter side, then squares.
 _TYPICAL = 10  # A class needs this many objects to have a typical size.
 
 
@@ -47,8 +47,9 @@ def with_fitted_size(settings: Settings, data: Dataset) -> Settings:
     if settings.size or settings.weights not in (None, "none") or settings.model not in (None, DEFAULT_MODEL):
         return settings
     size = fitted_size(data)
-    if size > EDGE_SIZES[0]:
-        log.info("Some classes are small, so the input is %d pixels. --size %d is faster.", size, EDGE_SIZES[0])
+    if size == EDGE_SIZES[0]:
+        return settings
+    log.info("Some classes are small, so the input is %d pixels. --size %d is faster.", size, EDGE_SIZES[0])
     return replace(settings, size=str(size))
 
 
