@@ -12,7 +12,7 @@ from yolov1_edge.backends import Backend, open_backend
 from yolov1_edge.backends.lanes import Lanes
 from yolov1_edge.decoding import Decoder
 from yolov1_edge.detections import Detections
-from yolov1_edge.errors import InputError, raise_error, unknown_name
+from yolov1_edge.errors import InputError, check_classes, raise_error
 from yolov1_edge.images import ImageLike
 from yolov1_edge.parallel import batched, ordered_map, worker_count
 from yolov1_edge.preprocessing import preprocess
@@ -51,9 +51,7 @@ class Detector:
         self.backend, self.spec = backend, backend.spec
         self.conf, self.iou = self.default_conf if conf is None else conf, iou
         wanted = [classes] if isinstance(classes, str) else list(classes)
-        for name in wanted:
-            if name not in self.spec.class_names:
-                raise unknown_name("class", name, self.spec.class_names)
+        check_classes(wanted, self.spec.class_names)
         self.decoder = Decoder(self.spec, *backend.output_quantization, set(wanted), backend.name)
         self._single = Lanes(lambda: backend)
         self._many = Lanes(backend.twin, threads or worker_count()) if backend.twin else self._single

@@ -15,6 +15,8 @@ from yolov1_edge.atomic import replacing
 from yolov1_edge.errors import InputError
 from yolov1_edge.images import ImageLike, read_image, to_pillow
 
+PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png")
+
 
 def class_colour(class_id: int) -> tuple[int, int, int]:
     """Return a light colour; steps of the golden ratio keep neighbouring classes far apart in hue."""
@@ -61,7 +63,7 @@ def contact_sheet(pictures: Sequence[Image.Image], gap: int = 6) -> Image.Image:
 
 
 def save_picture(picture: Image.Image, path: Path) -> None:
-    if path.suffix.lower() not in (".jpg", ".jpeg", ".png"):
+    if path.suffix.lower() not in PICTURE_SUFFIXES:
         raise InputError(f"{path} must end in .jpg or .png.")
     with replacing(path) as draft:
         picture.save(draft, quality=90)

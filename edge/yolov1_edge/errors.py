@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Iterable
+from typing import Collection, Iterable
 
 
 class InputError(ValueError):
@@ -15,6 +15,12 @@ def raise_error(error: InputError) -> None:
 
 def missing_extra(package: str, extra: str) -> InputError:
     return InputError(f"{package} is not installed. In the yolov1-tf checkout, run: pip install '.[{extra}]'")
+
+
+def check_classes(names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise unknown_name("class", name, known)
 
 
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> InputError:

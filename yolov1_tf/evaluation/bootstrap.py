@@ -12,15 +12,15 @@ RESAMPLES = 1000
 _AT_ONCE = 50
 
 
-def resampled_ap(rankings: Rankings, metric: str, resamples: int = RESAMPLES) -> np.ndarray:
-    """Return (resamples, classes) AP on the images drawn with replacement; NaN where a class was not drawn.
+def resampled_ap(rankings: Rankings, metric: str) -> np.ndarray:
+    """Return (RESAMPLES, classes) AP on the images drawn with replacement; NaN where a class was not drawn.
 
     The draws depend only on the number of images, so two models' results are paired.
     """
     images = len(next(iter(rankings.values()))[0].objects)
     blocks = [
         [np.mean([weighted_ap(ranking, weights, metric) for ranking in each], axis=0) for each in rankings.values()]
-        for weights in _draws(images, resamples)
+        for weights in _draws(images, RESAMPLES)
     ]
     return np.concatenate(blocks, axis=1).T
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from yolov1_edge.boxes import pairwise_iou
 from yolov1_edge.detections import Detections
-from yolov1_edge.errors import unknown_name
+from yolov1_edge.errors import check_classes
 from yolov1_tf.datasets.record import Record
 from yolov1_tf.evaluation.average_precision import Ranking
 
@@ -24,9 +24,8 @@ VOC_GROUPS = (
 
 
 def check_groups(groups: Sequence[Sequence[str]], class_names: Sequence[str]) -> None:
-    for name in (name for group in groups for name in group):
-        if name not in class_names:
-            raise unknown_name("class", name, class_names)
+    for group in groups:
+        check_classes(group, class_names)
 
 
 def error_kinds(

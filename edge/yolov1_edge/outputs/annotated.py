@@ -12,7 +12,7 @@ import numpy as np
 
 from yolov1_edge.atomic import replacing
 from yolov1_edge.detections import Detections
-from yolov1_edge.drawing import save_picture
+from yolov1_edge.drawing import PICTURE_SUFFIXES, save_picture
 from yolov1_edge.errors import InputError
 from yolov1_edge.files import Names
 from yolov1_edge.outputs import Output, stem_of
@@ -36,7 +36,7 @@ def annotated(folder: Path) -> Iterator[Output]:
     def write(frame: Frame, found: Detections) -> None:
         if frame.number is None:
             suffix = Path(frame.source).suffix
-            path = names.claim(stem_of(frame), suffix if suffix.lower() in (".jpg", ".jpeg", ".png") else ".jpg")
+            path = names.claim(stem_of(frame), suffix if suffix.lower() in PICTURE_SUFFIXES else ".jpg")
             draw_picture(lambda: save_picture(found.draw(frame.image), path))
         else:
             key = "" if frame.arrived is None else frame.source
