@@ -1,5 +1,7 @@
 import colorsys
+from collections import Counter
 from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,7 +9,9 @@ import pytest
 from yolov1_edge import ModelSpec
 from yolov1_edge.preprocessing import preprocess, resize_bilinear
 from yolov1_tf.datasets.reading import open_catalogs, read_split
+from yolov1_tf.datasets.record import Record
 from yolov1_tf.training.augmentation import Augmentation
+from yolov1_tf.training.balancing import balancing_repeats, without_small_objects
 from yolov1_tf.training.batches import DRAWS, IGNORED, REAL, Batch, Batches
 from yolov1_tf.training.recipes import RECIPES
 
@@ -30,6 +34,33 @@ def test_training_sees_the_devices_pixels_through_numpy_and_tf_data(shapes, tmp_
         for ours, theirs in zip(next(batches.from_numpy(5)), next(iter(batches.from_tf_data(5)))):
             np.testing.assert_array_equal(ours, theirs)
         np.testing.assert_array_equal(batches.at(5, 1, 2).pixels, batches.at(5).pixels[2:])
+
+
+def test_balancing_by_hand():
+    def record(*names, side=50):
+        return Record(
+            Path("a"), (100, 100), np.tile([0, 0, side, side], (len(names), 1)), names, np.zeros(len(names), bool)
+        )
+
+    records = [
+        record(*["a"] * 35),
+        record("a", *"bbbb"),
+        record("c"),
+        record(),
+        record("d", side=3),
+        record("d", side=4),
+    ]
+    marked = without_small_objects(records, 0.035)
+    assert [int(each.difficult.sum()) for each in marked] == [0, 0, 0, 0, 1, 0]
+    assert balancing_repeats(marked) == [1, 3, 4, 1, 1, 4]  # √(36/4) is 3, and √(36/1) is over the limit.
+
+
+def test_a_repeated_image_comes_up_that_often(shapes, tmp_path):
+    dataset = read_split(open_catalogs(shapes), "val")
+    spec = ModelSpec("test", dataset.class_names, (32, 32), (2, 2), 1)
+    with closing(Batches(dataset.records[:3], spec, 4, 0, tmp_path, [1, 4, 3])) as batches:
+        seen = Counter(image.tobytes() for step in (2, 3) for image in batches.at(step).pixels)
+    assert [seen[preprocess(record.path, spec)[0].tobytes()] for record in dataset.records[:3]] == [1, 4, 3]
 
 
 @pytest.mark.parametrize("recipe", RECIPES)

@@ -18,6 +18,7 @@ from yolov1_edge import Detector, InputError
 from yolov1_edge.preprocessing import preprocess
 from yolov1_tf.demo import PHOTO
 from yolov1_tf.loading import float_model_path
+from yolov1_tf.models import edge
 from yolov1_tf.models.network import Network, load_model
 from yolov1_tf.settings import Settings, read_options
 from yolov1_tf.train import train
@@ -99,7 +100,7 @@ def test_a_teacher_of_another_size_adds_a_term_and_must_know_the_classes(shapes,
     with pytest.raises(InputError, match="teacher does not know 'ellipse'"):
         train("refused", data=shapes, teacher="edge-s", **SMALL)
     assert not Path("refused").exists()
-    run = train("run", data=shapes, teacher=uninterrupted, **{**SMALL, "size": "48", "mosaic": 0.5})
+    run = train("run", data=shapes, teacher=uninterrupted, **{**SMALL, "size": "48", "mosaic": 0.5, "balance": True})
     assert min(metrics(run.path, "loss_teacher")) > 0
 
 
@@ -158,6 +159,21 @@ def test_ctrl_c_a_full_disk_and_nan_all_keep_the_last_good_state(yolov1, shapes,
     assert Path("run/state.npz").read_bytes() == saved
 
 
+@pytest.mark.parametrize("release", ["this", "0.2.0"])
+def test_a_run_stopped_before_validating_resumes_with_the_layers_that_it_had(shapes, monkeypatch, release):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(edge, "_DEEP_HEADS", ())
+        patch.setattr(BackendLearner, "step", lambda *_: signal.raise_signal(signal.SIGINT) or {"box": 1.0})
+        train("run", data=shapes, model="edge-m", **SMALL)
+    if release == "0.2.0":
+        Path("run/start.keras").unlink()
+    monkeypatch.setattr(BackendLearner, "step", lambda *_: {"box": 1.0})
+    model, spec = Network.load(train("run", resume=True).best)
+    assert (spec.architecture, spec.input_hw, metrics("run", "step")) == ("edge-m", (64, 64), [4, 8])
+    assert "fine_0_add" not in {layer.name for layer in model.layers}
+    assert not Path("run/start.keras").exists()
+
+
 def test_early_stopping_and_extending(shapes, monkeypatch):
     monkeypatch.setattr(BackendLearner, "step", lambda *_: {"box": 1.0})
     train("run", data=shapes, **{**SMALL, "epochs": 50, "patience": 2})
@@ -207,7 +223,6 @@ def test_two_workers_train_the_same_as_one_and_only_the_chief_writes(shapes, uni
 
 
 def test_pretraining_feeds_the_papers_network(yolov1):
-    from yolov1_tf.models.network import Network
     from yolov1_tf.training.classifier import top_k_accuracy
     from yolov1_tf.training.starting_point import starting_network
 

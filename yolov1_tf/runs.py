@@ -31,6 +31,11 @@ class Run:
         return self.path / "last.keras"
 
     @property
+    def start(self) -> Path:
+        """The untrained network, kept until there is a best one, so that any later release can resume the run."""
+        return self.path / "start.keras"
+
+    @property
     def state(self) -> Path:
         return self.path / "state.npz"
 

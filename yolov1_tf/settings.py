@@ -59,6 +59,10 @@ class Settings:
     augment: bool = _setting(True, switch, "augment the training images (default)")
     flip: bool = _setting(True, switch, "mirror images at random (default); turn off for text or arrows")
     mosaic: float = _setting(0.0, number(float, 0, 1), "the share of images that are tiled with three others")
+    balance: bool = _setting(False, switch, "show images with rare classes up to four times as often")
+    min_size: float = _setting(
+        0.0, number(float, 0, 1), "treat objects under this share of the image's side as difficult in training"
+    )
     patience: int | None = _setting(None, number(int, 1), "stop after this many validations without a better mAP")
     seed: int = _setting(0, number(int, 0, 2**31), "seeds the weights, order, augmentation and held-out slice")
     tensorboard: bool = _setting(False, switch, "write TensorBoard logs into the run folder")

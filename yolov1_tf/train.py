@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any, Sequence
 
 from yolov1_edge.errors import InputError
+from yolov1_edge.spec import ModelSpec
 from yolov1_tf.cluster import is_chief
 from yolov1_tf.datasets.class_folders import catalog_class_folders
 from yolov1_tf.datasets.reading import open_catalogs, report_problems
 from yolov1_tf.datasets.record import Dataset
 from yolov1_tf.datasets.splitting import training_splits
-from yolov1_tf.loading import float_model_path, read_spec
+from yolov1_tf.loading import float_model_path
 from yolov1_tf.runs import RUNS, SETTINGS_FILE, Run, check_unused, numbered_folder
 from yolov1_tf.settings import Settings
 
@@ -64,13 +65,16 @@ def _run(out: str | Path | None, resume: bool, options: dict[str, Any], classifi
     from yolov1_tf.models.network import Network
     from yolov1_tf.training.classifier import starting_classifier, train_classifier
     from yolov1_tf.training.learner import learner_type
+    from yolov1_tf.training.migration import network_for_bare_state
     from yolov1_tf.training.starting_point import starting_network, with_fitted_size
     from yolov1_tf.training.teaching import check_teacher
     from yolov1_tf.training.trainer import train_detector
 
     learner_type().replicas()
-    if resumed and resumed.best.is_file():  # It holds the architecture, even if the starting weights are gone.
-        network = Network.load(resumed.best, classifier_ok=classifier)
+    # Either file holds the architecture, even if the starting weights are gone.
+    saved = [file for file in (resumed.best, resumed.start) if file.is_file()] if resumed else []
+    if resumed and saved:
+        network = Network.load(saved[0], classifier_ok=classifier)
         unknown = {name for record in data.records for name in record.names} - set(network.spec.class_names)
         if unknown:
             raise InputError(f"The class '{min(unknown)}' is new. Start a new run with --weights {resumed.path}.")
@@ -78,9 +82,10 @@ def _run(out: str | Path | None, resume: bool, options: dict[str, Any], classifi
         network = starting_classifier(settings, data.class_names)
     else:
         settings = with_fitted_size(settings, data)
-        network = starting_network(settings, data.class_names)
+        begin = network_for_bare_state if resumed and resumed.state.is_file() else starting_network
+        network = begin(settings, data.class_names)
     if settings.teacher:
-        check_teacher(read_spec(float_model_path(settings.teacher)), network.spec)
+        check_teacher(ModelSpec.read(float_model_path(settings.teacher)), network.spec)
     fit = partial(train_classifier if classifier else train_detector, network, data, validation, settings)
     if not is_chief():
         run = run or Run(RUNS)
@@ -90,6 +95,8 @@ def _run(out: str | Path | None, resume: bool, options: dict[str, Any], classifi
     with run.locked():
         run.save_settings(settings)
         run.save_split(*([record.path for record in side.records] for side in (data, validation)))
+        if not saved:
+            network.save(run.start)
         log.info("Run folder: %s", run.path)
         fit(run, started)
     return run

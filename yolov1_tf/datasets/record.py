@@ -29,6 +29,11 @@ class Record:
         """The class of each object that is not marked difficult."""
         return [name for name, hard in zip(self.names, self.difficult.tolist()) if not hard]
 
+    @property
+    def sizes(self) -> np.ndarray:
+        """The root of each object's share of the image's area."""
+        return np.sqrt((self.xyxy[:, 2:] - self.xyxy[:, :2]).prod(axis=1) / math.prod(self.size_wh))
+
     def to_dict(self) -> dict[str, Any]:
         objects = [
             {"class": name, "xyxy": box, "difficult": difficult}

@@ -29,11 +29,21 @@ class Batch(NamedTuple):
 
 
 class Batches:
-    """An endless shuffled stream. Any step can be made directly, so a resumed run sees what it would have seen."""
+    """An endless shuffled stream. Any step can be made directly, so a resumed run sees what it would have seen.
+
+    `repeats` says how often each record comes up in one shuffle.
+    """
 
     def __init__(
-        self, records: Sequence[Record], spec: ModelSpec, size: int, seed: int, cache_folder: Path | None
+        self,
+        records: Sequence[Record],
+        spec: ModelSpec,
+        size: int,
+        seed: int,
+        cache_folder: Path | None,
+        repeats: Sequence[int] = (1,),
     ) -> None:
+        self._deck = np.arange(len(records)).repeat(repeats)
         self.size, self._seed, self._shape = size, seed, (*spec.input_hw, 3)
         self._objects = []
         self._lock = threading.Lock()
@@ -50,10 +60,10 @@ class Batches:
 
     def at(self, step: int, shard: int = 0, shards: int = 1) -> Batch:
         """Return a step's batch, or one of its equal parts."""
-        count, size = len(self._objects), self.size // shards
+        count, size = len(self._deck), self.size // shards
         first = step * self.size + shard * size
         positions = (divmod(position, count) for position in range(first, first + size))
-        indices = [_shuffled(count, self._seed, epoch)[offset] for epoch, offset in positions]
+        indices = [self._deck[_shuffled(count, self._seed, epoch)[offset]] for epoch, offset in positions]
         most = max(len(self._objects[index]) for index in indices)
         slots = max(8, 1 << (most - 1).bit_length())  # Few distinct shapes, since JAX compiles each.
         pixels = np.empty((size, *self._shape), np.uint8)

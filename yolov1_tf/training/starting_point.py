@@ -35,8 +35,7 @@ def fitted_size(data: Dataset) -> int:
     """Return the smallest edge input at which every class's typical object spans a cell and a half."""
     sides = defaultdict(list)
     for record in data.records:
-        shares = np.sqrt((record.xyxy[:, 2:] - record.xyxy[:, :2]).prod(axis=1) / math.prod(record.size_wh))
-        for name, share in zip(record.names, shares.tolist()):
+        for name, share in zip(record.names, record.sizes.tolist()):
             sides[name].append(share)
     smallest = min((np.median(shares) for shares in sides.values() if len(shares) >= _TYPICAL), default=1)
     return next((size for size in EDGE_SIZES if smallest * size >= 1.5 * edge.STRIDE), EDGE_SIZES[-1])

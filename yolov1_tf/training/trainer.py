@@ -26,6 +26,7 @@ from yolov1_tf.models.network import KerasBackend, Network
 from yolov1_tf.runs import Run
 from yolov1_tf.settings import Settings
 from yolov1_tf.training.augmentation import Augmentation
+from yolov1_tf.training.balancing import balancing_repeats, without_small_objects
 from yolov1_tf.training.batches import REAL, Batches
 from yolov1_tf.training.history import History
 from yolov1_tf.training.learner import Task, learner_type
@@ -91,7 +92,9 @@ def fit(
     augmentation = Augmentation()
     if settings.augment:
         augmentation = replace(recipe.augmentation, flip=settings.flip, mosaic=settings.mosaic)
-    objects = Counter(name for record in data.records for name in record.names)
+    records = without_small_objects(data.records, settings.min_size)
+    repeats = balancing_repeats(records) if settings.balance else [1] * count
+    objects = Counter(name for record, times in zip(records, repeats) for name in record.names * times)
     terms = recipe.loss(network.spec, settings, [objects[name] for name in network.spec.class_names]).terms
     task = Task(augmentation, terms, lambda: recipe.optimizer(network), batch_size // at_once)
     if settings.teacher:
@@ -103,11 +106,16 @@ def fit(
         *(learner.device, keras.backend.backend(), learner.precision, count, batch_size, " or ".join(limits)),
     )
     history = History(run.path, settings.tensorboard and is_chief())
-    batches = Batches(data.records, network.spec, at_once, settings.seed, run.path if is_chief() else None)
+    batches = Batches(records, network.spec, at_once, settings.seed, run.path if is_chief() else None, repeats)
+
+    def keep() -> None:
+        network.save(run.best)
+        run.start.unlink(missing_ok=True)
+
     with closing(history), closing(batches):
         if is_chief():
             save_picture(_batch_picture(batches, augmentation, network.spec.class_names), run.path / "batch.jpg")
-        Loop(learner, batches, plan, run, validate, lambda: network.save(run.best), history)(started)
+        Loop(learner, batches, plan, run, validate, keep, history)(started)
     if is_chief():
         network.save(run.last)
 
