@@ -21,7 +21,7 @@ from yolov1_tf.training.starting_point import starting_network
 def small(tmp_path_factory):
     """The shipped weights at a size that is quick to convert, and varied unlabelled photos."""
     folder = tmp_path_factory.mktemp("small")
-    starting_network(Settings(size="72"), VOC_CLASSES).save(folder / "cats.keras")
+    starting_network(Settings(model="edge-m", size="72"), VOC_CLASSES).save(folder / "cats.keras")
     (folder / "photos").mkdir()
     with Image.open(PHOTO) as photo:
         for number in range(20):
@@ -41,8 +41,9 @@ def assert_one_xnnpack_partition(model):
     assert source["quantization"] == (pytest.approx(1 / 255), -128)
 
 
-def test_the_shipped_model_is_one_integer_xnnpack_partition():
-    assert_one_xnnpack_partition("edge-s")
+@pytest.mark.parametrize("model", ["edge-n", "edge-s", "edge-m"])
+def test_a_shipped_model_is_one_integer_xnnpack_partition(model):
+    assert_one_xnnpack_partition(model)
 
 
 @pytest.mark.parametrize("precision", ["fp32", "onnx"])

@@ -54,8 +54,3 @@ def load_detector(
     from yolov1_tf.models.network import KerasBackend, Network
 
     return Detector(KerasBackend(Network.load(path)), conf, iou, classes=classes)
-
-
-def read_spec(path: Path) -> ModelSpec:
-    """Only its runtime can open an ONNX file."""
-    return load_detector(path).spec if path.suffix.lower() == ".onnx" else ModelSpec.read(path)

@@ -38,6 +38,18 @@ class _Parser(argparse.ArgumentParser):
         super().error(without_secrets(message))  # It may quote a stream's address.
 
 
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib import metadata  # Too slow an import for every start.
+
+        print("yolov1-tf", metadata.version("yolov1-tf"))
+        parser.exit()
+
+
+def add_command(commands: argparse._SubParsersAction, name: str, summary: str) -> argparse.ArgumentParser:
+    return commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -46,10 +58,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         logger.handlers, logger.propagate = [logging.StreamHandler()], False
         logger.setLevel(logging.INFO)
     parser = _Parser(prog="yolov1", description="From labelled images to an int8 YOLOv1 detector.")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the release and exit")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     try:
         for name, summary in COMMANDS.items():
-            command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+            command = add_command(commands, name, summary)
             if arguments[:1] == [name]:
                 module = importlib.import_module(f"yolov1_tf.cli.{name}_command")
                 module.configure(command)

@@ -17,7 +17,12 @@ from yolov1_tf.values import number
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("models", nargs="*", metavar="MODEL", help=f"{MODEL_HELP} (default: {DEFAULT_MODEL})")
     parser.add_argument("--image", type=Path, metavar="FILE", help="the image to time on (default: a 640×480 JPEG)")
-    parser.add_argument("--runs", type=checked(number(int, 1, 10**6)), default=100, help="default: %(default)s")
+    parser.add_argument(
+        "--runs",
+        type=checked(number(int, 1, 10**6)),
+        default=100,
+        help="timed runs of each model (default: %(default)s)",
+    )
     add_backend_options(parser)
     parser.add_argument("--json", action="store_true", help="print JSON")
 

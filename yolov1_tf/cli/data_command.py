@@ -9,6 +9,7 @@ from pathlib import Path
 
 from yolov1_edge.drawing import save_picture
 from yolov1_edge.files import Names
+from yolov1_tf.cli import add_command
 from yolov1_tf.cli.options import checked, print_table
 from yolov1_tf.datasets.checking import Findings, check_dataset, labelled_sheet
 from yolov1_tf.datasets.download import ARCHIVES, download
@@ -19,17 +20,22 @@ from yolov1_tf.values import number
 
 def configure(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(metavar="ACTION", required=True)
-    check = actions.add_parser("check", help="report what is in a data set and what is wrong with it")
-    listing = actions.add_parser("list", help="print each image's objects")
+    check = add_command(actions, "check", "report what is in a data set and what is wrong with it")
+    listing = add_command(actions, "list", "print each image's objects")
     for action, function in ((check, _check), (listing, _list)):
         action.add_argument("data", nargs="+", metavar="DATA", help="a folder or data.yaml; several add up")
-        action.add_argument("--split", help="default: every image, once")
+        action.add_argument("--split", help="the split to read (default: every image, once)")
         action.add_argument("--json", action="store_true", help="print JSON")
         action.set_defaults(action=function)
-    check.add_argument("--grid", type=checked(number(int, 1)), default=16, help="S (default: 16, about edge-s's)")
+    check.add_argument(
+        "--grid",
+        type=checked(number(int, 1)),
+        default=16,
+        help="cells a side, for the share of objects lost (default: 16)",
+    )
     check.add_argument("--sheet", type=Path, metavar="FILE", help="the contact sheet (default: under runs/)")
-    fetch = actions.add_parser("download", help="get PASCAL VOC")
-    fetch.add_argument("name", choices=ARCHIVES)
+    fetch = add_command(actions, "download", "get PASCAL VOC")
+    fetch.add_argument("name", choices=ARCHIVES, help="the year to get")
     fetch.add_argument("--out", type=Path, default=Path(), metavar="DIR", help="where VOCdevkit goes (default: here)")
     fetch.add_argument("--mirror", metavar="URL", help="a folder that holds the same archives")
     fetch.set_defaults(action=lambda args: print(download(args.name, args.out, args.mirror)))

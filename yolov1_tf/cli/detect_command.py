@@ -72,6 +72,13 @@ def run(args: argparse.Namespace) -> int:
 
 def _outputs(args: argparse.Namespace, sources: Sources, classes: tuple[str, ...], stack: ExitStack) -> list[Output]:
     outputs: list[Output] = [_print_json if args.json else _print_text]
+    if sys.stderr.isatty() and not sys.stdout.isatty() and not sources.is_one_image:  # Or the results show progress.
+        from tqdm import tqdm
+
+        only_images = not sources.cameras and all(isinstance(each, Path) for each in sources.recordings)
+        total = args.frames or (len(sources.recordings) if only_images else None)
+        bar = stack.enter_context(tqdm(desc="Detecting", total=total, leave=False))
+        outputs.append(lambda frame, found: bar.update())
     if args.preview or args.listen:
         from yolov1_edge.outputs.preview import preview
 

@@ -7,8 +7,9 @@ import json
 from dataclasses import asdict
 
 from yolov1_edge.detector import DEFAULT_CONF, DEFAULT_MODEL
+from yolov1_edge.spec import ModelSpec
 from yolov1_tf.cli.options import MODEL_HELP
-from yolov1_tf.loading import model_path, read_spec
+from yolov1_tf.loading import load_detector, model_path
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +19,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     path = model_path(args.model)
-    spec, size = read_spec(path), path.stat().st_size
+    # Only its runtime can open an ONNX file.
+    spec = load_detector(path).spec if path.suffix.lower() == ".onnx" else ModelSpec.read(path)
+    size = path.stat().st_size
     if args.json:
         print(json.dumps({"file": str(path), "size_bytes": size, **asdict(spec)}))
         return

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from pathlib import Path
-from typing import Sequence
+from typing import Sequence, Union
 
 from yolov1_edge.errors import InputError
 from yolov1_tf.datasets.coco import catalog_coco
@@ -17,6 +17,7 @@ from yolov1_tf.datasets.yolo import catalog_yolo, find_class_file
 
 log = logging.getLogger(__name__)
 
+Data = Union[str, Path, Sequence[Union[str, Path]]]  # One data set, or several that add up.
 TRAINING = ("train", "trainval", "default")  # CVAT calls its only split "default".
 SCORING = ("test", "val")
 _NAMED_PROBLEMS = 20
@@ -26,10 +27,14 @@ class NoAnnotations(InputError):
     """A folder is not a labelled data set."""
 
 
-def open_catalogs(sources: Sequence[str | Path]) -> list[Catalog]:
+def as_sources(data: Data) -> Sequence[str | Path]:
+    return [data] if isinstance(data, (str, Path)) else data
+
+
+def open_catalogs(data: Data) -> list[Catalog]:
     """Recognise each folder or data.yaml. A VOCdevkit gives one catalog a year."""
     catalogs = []
-    for source in sources:
+    for source in as_sources(data):
         path = Path(os.path.abspath(os.path.expanduser(source)))
         if not path.exists():
             raise InputError(f"The data set {source} does not exist. Give its folder or its data.yaml.")

@@ -44,6 +44,6 @@ def run_demo(out: Path | None = None) -> Tour:
     log.info("[3/4] Converting to int8")
     converted = convert(run.path)
     log.info("[4/4] Comparing int8 with float")
-    comparison = compare([run.best, converted], [data])
+    comparison = compare([run.best, converted], data)
     write_report(comparison, report)
     return Tour(found, comparison, {"picture": picture, "run": run.path, "int8 model": converted, "report": report})

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Iterable, Sequence
 
 import numpy as np
 from tqdm import tqdm
@@ -60,10 +60,11 @@ def stage_milliseconds(detector: Detector, source: Path | bytes | np.ndarray) ->
     return 1000 * np.diff(marks)
 
 
-def median_milliseconds(function: Callable[[Any], object], inputs: Sequence[Any]) -> float:
-    function(inputs[0])  # Warms the caches.
-    times = []
+def median_milliseconds(function: Callable[[Any], object], inputs: Iterable[Any]) -> float:
+    times: list[float] = []
     for each in inputs:
+        if not times:
+            function(each)  # Warms the caches.
         began = time.perf_counter()
         function(each)
         times.append(time.perf_counter() - began)

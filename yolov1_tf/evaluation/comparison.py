@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Sequence
 from yolov1_edge.detections import Detections
 from yolov1_edge.images import read_image
 from yolov1_edge.spec import ModelSpec
+from yolov1_tf.datasets.reading import Data
 from yolov1_tf.datasets.record import Record
 from yolov1_tf.device.timing import median_milliseconds
 from yolov1_tf.evaluation.agreement import Agreement, measure_agreement
@@ -17,7 +18,7 @@ from yolov1_tf.evaluation.analysis import Analysis, analyse
 from yolov1_tf.evaluation.average_precision import Score, default_metric
 from yolov1_tf.evaluation.bootstrap import interval, mean_ap, resampled_ap
 from yolov1_tf.evaluation.error_kinds import check_groups
-from yolov1_tf.evaluation.scoring import detect_all, scored_classes, scoring_data, scoring_detector
+from yolov1_tf.evaluation.scoring import detect_all, scoring_data, scoring_detectors
 from yolov1_tf.loading import model_path
 
 _TIMED_IMAGES = 20
@@ -139,7 +140,7 @@ class Comparison:
 
 def compare(
     models: Sequence[str | Path],
-    data: Sequence[str | Path],
+    data: Data,
     split: str | None = None,
     metric: str | None = None,
     similar: Sequence[Sequence[str]] = (),
@@ -147,14 +148,14 @@ def compare(
     paths = [model_path(model) for model in models]
     dataset = scoring_data(data, split, paths)
     check_groups(similar, dataset.class_names)
-    records, classes = dataset.records, scored_classes(models, dataset)
+    records, (detectors, classes) = dataset.records, scoring_detectors(models, dataset)
     metric = metric or default_metric(records)
-    frames = [read_image(record.path).pixels for record in records[:_TIMED_IMAGES]]
     results = []
-    for model, path, detector in zip(models, paths, [scoring_detector(path, dataset) for path in paths]):
+    for model, path, detector in zip(models, paths, detectors):
         found = detect_all(detector, records)
         analysis = analyse(records, found, metric, classes, similar)
         detector.conf = detector.default_conf
+        frames = (read_image(record.path).pixels for record in records[:_TIMED_IMAGES])
         facts = path.stat().st_size, median_milliseconds(detector, frames)
         results.append(Result(str(model), detector.backend.name, detector.spec, analysis, *facts, found))
     return Comparison(records, results)

@@ -22,7 +22,7 @@ _EXAMPLES = 6
 _LAYERS = 8
 
 
-def write_report(comparison: Comparison, path: Path) -> None:
+def write_report(comparison: Comparison, path: str | Path) -> None:
     records, results = comparison.records, comparison.results
     disputes = sum((each.agreement.disputes for each in comparison.differences), np.zeros(len(records)))
     examples = [
@@ -41,7 +41,7 @@ def write_report(comparison: Comparison, path: Path) -> None:
         examples=examples,
         conf=DEFAULT_CONF,
     )
-    write_text(path, page)
+    write_text(Path(path), page)
 
 
 def _polyline(ranking: Ranking) -> str:

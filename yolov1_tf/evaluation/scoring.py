@@ -15,12 +15,12 @@ from yolov1_edge.detections import Detections
 from yolov1_edge.detector import Detector
 from yolov1_edge.errors import InputError
 from yolov1_tf.datasets.folder import FileIndex
-from yolov1_tf.datasets.reading import SCORING, open_catalogs, read_split, report_problems
+from yolov1_tf.datasets.reading import SCORING, Data, open_catalogs, read_split, report_problems
 from yolov1_tf.datasets.record import Catalog, Dataset, Record, class_name
 from yolov1_tf.evaluation.analysis import Analysis, analyse
 from yolov1_tf.evaluation.average_precision import Score, countable_classes, default_metric
 from yolov1_tf.evaluation.error_kinds import check_groups
-from yolov1_tf.loading import load_detector, model_path, read_spec
+from yolov1_tf.loading import load_detector, model_path
 from yolov1_tf.runs import Run
 from yolov1_tf.text_files import MAX_COLLECTION_BYTES, read_text
 
@@ -29,16 +29,14 @@ log = logging.getLogger(__name__)
 SCORING_CONF = 0.001  # AP needs the whole precision-recall curve.
 
 
-def evaluate(
-    model: str | Path, data: Sequence[str | Path], split: str | None = None, metric: str | None = None
-) -> Score:
+def evaluate(model: str | Path, data: Data, split: str | None = None, metric: str | None = None) -> Score:
     """Score a model, or the JSON lines that `yolov1 detect --json` wrote."""
     return analyse_model(model, data, split, metric).score
 
 
 def analyse_model(
     model: str | Path,
-    data: Sequence[str | Path],
+    data: Data,
     split: str | None = None,
     metric: str | None = None,
     similar: Sequence[Sequence[str]] = (),
@@ -53,12 +51,12 @@ def analyse_model(
         if named and named.isdisjoint(dataset.class_names):
             raise InputError(f"{model} names none of this data's classes ({', '.join(dataset.class_names[:5])}).")
     else:
-        classes = scored_classes([model], dataset)
-        found = detect_all(scoring_detector(model, dataset), dataset.records)
+        (detector,), classes = scoring_detectors([model], dataset)
+        found = detect_all(detector, dataset.records)
     return analyse(dataset.records, found, metric or default_metric(dataset.records), classes, similar)
 
 
-def scoring_data(data: Sequence[str | Path], split: str | None, models: Sequence[Path] = ()) -> Dataset:
+def scoring_data(data: Data, split: str | None, models: Sequence[Path] = ()) -> Dataset:
     """Read the split to score on. A score over part of it would mislead, so a broken image is an error."""
     catalogs = open_catalogs(data)
     for catalog in catalogs:
@@ -84,11 +82,15 @@ def _not_trained_on(catalog: Catalog, models: Sequence[Path]) -> list[Path]:
     return images
 
 
-def scored_classes(models: Sequence[str | Path], dataset: Dataset) -> list[str]:
-    """Return the classes to score on. One that a model lacks scores 0, unless that model is the broader of the two."""
-    classes = countable_classes(dataset.records)
+def scoring_detectors(models: Sequence[str | Path], dataset: Dataset) -> tuple[list[Detector], list[str]]:
+    """Open the models, and choose the classes to score on.
+
+    A class that a model lacks scores 0, unless that model has more classes than the data.
+    """
+    detectors, classes = [], countable_classes(dataset.records)
     for model in models:
-        known = read_spec(model_path(model)).class_names
+        backend = load_detector(model).backend
+        known = backend.spec.class_names
         unknown = [name for name in classes if name not in known]
         if len(unknown) == len(classes):
             raise InputError(
@@ -99,12 +101,8 @@ def scored_classes(models: Sequence[str | Path], dataset: Dataset) -> list[str]:
             fate = "are left out of every score" if broader else "score 0"
             log.warning("%s does not know %s, which %s.", model, ", ".join(unknown), fate)
         classes = [name for name in classes if name in known or not broader]
-    return classes
-
-
-def scoring_detector(model: str | Path, dataset: Dataset) -> Detector:
-    shared = set(read_spec(model_path(model)).class_names) & set(dataset.class_names)
-    return load_detector(model, SCORING_CONF, classes=shared)
+        detectors.append(Detector(backend, SCORING_CONF, classes=set(known) & set(dataset.class_names)))
+    return detectors, classes
 
 
 def detect_all(detector: Detector, records: Sequence[Record]) -> list[Detections]:

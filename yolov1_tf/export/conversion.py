@@ -7,7 +7,7 @@ import os
 import zlib
 from dataclasses import replace
 from pathlib import Path
-from typing import Callable, NamedTuple, Sequence
+from typing import Callable
 
 import keras
 import numpy as np
@@ -16,6 +16,8 @@ from yolov1_edge.atomic import replacing
 from yolov1_edge.detector import Detector
 from yolov1_edge.errors import InputError
 from yolov1_edge.spec import ModelSpec
+from yolov1_tf.conversion_method import PRUNING_STEPS, QAT_STEPS, Method
+from yolov1_tf.datasets.reading import Data, as_sources
 from yolov1_tf.device.timing import median_milliseconds
 from yolov1_tf.export import rounding, tuning
 from yolov1_tf.export.calibration import Samples, draw_samples, find_images
@@ -29,47 +31,27 @@ from yolov1_tf.models.network import KerasBackend, Network
 
 log = logging.getLogger(__name__)
 
-PRECISIONS = ("int8", "fp16", "fp32", "onnx")
-MAX_SPARSITY = 0.95
-
-
-class Method(NamedTuple):
-    precision: str
-    qat: bool = False
-    prune: float = 0.0
-    steps: int | None = None
-
-    @property
-    def words(self) -> list[str]:
-        return [self.precision, *["qat"] * self.qat, *[f"pruned{100 * self.prune:g}"] * bool(self.prune)]
-
-    @property
-    def tunes(self) -> bool:
-        return self.qat or bool(self.prune)
-
 
 def convert(
     model: str | Path,
     precision: str = "int8",
-    data: Sequence[str | Path] = (),
+    data: Data = (),
     split: str | None = None,
-    out: Path | None = None,
+    out: str | Path | None = None,
     qat: bool = False,
     prune: float = 0.0,
     steps: int | None = None,
 ) -> Path:
-    """Write the file, by default beside the model, and return its path. A broken result writes nothing.
-
-    `prune` is the share of the large layers' weights to zero, and `steps` the length of each fine-tuning.
-    """
-    method, path = _checked(Method(precision, qat, prune, steps)), float_model_path(model)
+    """Write the file, by default beside the model, and return its path. A broken result writes nothing."""
+    method, path = Method(precision, qat, prune, steps), float_model_path(model)
+    _check_installed(method)
     suffix, name = (".onnx", method.words[1:]) if precision == "onnx" else (".tflite", method.words)
     out = Path(
         out or (Path() if path.parent == SHIPPED_FLOAT else path.parent) / ("-".join([path.stem, *name]) + suffix)
     )
     if out.suffix != suffix:
         raise InputError(f"{out} must end in {suffix}. Choose another --out.")
-    images, calibrating = find_images(path, data, split), precision == "int8" or method.tunes
+    images, calibrating = find_images(path, as_sources(data), split), precision == "int8" or method.tunes
     if calibrating and not images.training:
         raise InputError(f"This needs example images, and {path} is not in a run folder. Give them with --data.")
     network = Network.load(path)
@@ -97,18 +79,11 @@ def convert(
     return out
 
 
-def _checked(method: Method) -> Method:
-    if method.precision not in PRECISIONS:
-        raise InputError(f"Expected a precision among {', '.join(PRECISIONS)}, not '{method.precision}'.")
-    if method.qat and method.precision != "int8":
-        raise InputError("Quantization-aware training is for int8.")
-    if not 0 <= method.prune <= MAX_SPARSITY:
-        raise InputError(f"Expected a share to prune from 0 to {MAX_SPARSITY}, not {method.prune}.")
+def _check_installed(method: Method) -> None:
     if keras.backend.backend() != "tensorflow":
         raise InputError("Conversion needs TensorFlow. Run it with KERAS_BACKEND=tensorflow.")
     if method.tunes:
         tuning.check_installed()
-    return method
 
 
 class _Converter:
@@ -154,7 +129,7 @@ class _Converter:
         original, spec = fold(self.network.model), replace(self.network.spec, conversion=" ".join(method.words))
         nodes = [replace(node) for node in original]  # Weights are replaced, never changed in place.
         if method.prune:
-            steps = method.steps or tuning.PRUNING_STEPS
+            steps = method.steps or PRUNING_STEPS
             activations = rounding.measure(nodes, pixels)
             nodes = tuning.tune(tuning.Job(original, nodes, spec, activations, images, steps, method.prune))
         if method.precision != "int8":
@@ -164,6 +139,6 @@ class _Converter:
         rounding.correct_biases(corrected, activations)
         spec = replace(spec, layer_errors=rounding.layer_errors(nodes, corrected, spec, activations, pixels))
         if method.qat:
-            steps = method.steps or tuning.QAT_STEPS
+            steps = method.steps or QAT_STEPS
             corrected = tuning.tune(tuning.Job(original, corrected, spec, activations, images, steps))
         return corrected, spec, activations

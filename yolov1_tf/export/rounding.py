@@ -8,6 +8,7 @@ from typing import NamedTuple, Sequence
 
 import numpy as np
 import tensorflow as tf
+from tqdm import tqdm
 
 from yolov1_edge.spec import ModelSpec
 from yolov1_tf.export.folding import Node
@@ -47,7 +48,7 @@ def measure(nodes: Sequence[Node], pixels: Sequence[np.ndarray]) -> dict[str, Ac
     starts = range(0, len(pixels), _BATCH)
     peaks: dict[str, list[np.ndarray]] = defaultdict(list)
     means: dict[str, np.ndarray] = {}
-    for start in starts:
+    for start in tqdm(starts, "Calibrating", disable=None, leave=False):
         for name, (extremes, moments) in summarise(_batch(pixels, start, _BATCH)).items():
             peaks[name].append(extremes.numpy())
             means[name] = means.get(name, 0) + moments.numpy() / len(starts)
@@ -100,7 +101,7 @@ def layer_errors(
     step, loss = with_weights(variables(nodes)), ImitationLoss(spec)
     exact = run_graph(nodes, _batch(pixels, 0, _BATCH if is_edge(spec.architecture) else 2), step)
     errors = {}
-    for position, node in enumerate(corrected):
+    for position, node in enumerate(tqdm(corrected, "Rounding each layer", disable=None, leave=False)):
         if not node.sets_range:
             continue
         inputs, seen = [exact[name] for name in node.inputs], activations[node.name]

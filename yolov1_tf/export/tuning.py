@@ -18,9 +18,6 @@ from yolov1_edge.spec import ModelSpec
 from yolov1_tf.export.folding import Node
 from yolov1_tf.export.rounding import Activations
 
-QAT_STEPS = 200
-PRUNING_STEPS = 600
-
 
 class Job(NamedTuple):
     """Train `nodes`, whose output `spec` describes, to imitate `original`. A sparsity of 0 means QAT."""

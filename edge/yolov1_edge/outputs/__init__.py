@@ -9,7 +9,7 @@ from typing import Callable
 from yolov1_edge.detections import Detections
 from yolov1_edge.sources.frame import Frame
 
-Output = Callable[[Frame, Detections], None]
+Output = Callable[[Frame, Detections], object]
 
 
 def stem_of(frame: Frame) -> str:
