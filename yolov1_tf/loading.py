@@ -14,6 +14,7 @@ from yolov1_tf.framework import silenced
 
 SHIPPED_FLOAT = Path(__file__).parent / "models" / "weights"
 BEST_MODEL = "best.keras"
+PAPER_MODELS = ("paper", "darknet", "fast")
 
 
 def model_path(model: str | Path) -> Path:
@@ -24,6 +25,8 @@ def model_path(model: str | Path) -> Path:
         if not (Path(model) / BEST_MODEL).is_file():
             raise InputError(f"{model} has no {BEST_MODEL}. Give a model file, or a run that has validated once.")
         return Path(model) / BEST_MODEL
+    if model in PAPER_MODELS and not Path(model).exists():
+        raise InputError(f"{model} ships without weights. Use `yolov1 train --model {model}`, or `yolov1 import`.")
     return find_model(model)
 
 

@@ -100,6 +100,7 @@ def test_one_bad_image_is_named_and_the_rest_are_done(yolov1):
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
+        ([PHOTO, "--model", "fast"], 1, "ships without weights"),
         (["nothing.jpg"], 1, "nothing.jpg does not exist"),
         ([PHOTO, "--model", "edge-x"], 1, "edge-x is not a model file"),
         ([PHOTO, "--model", PHOTO], 1, "not a complete yolov1 model"),

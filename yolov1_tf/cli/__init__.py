@@ -67,6 +67,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
                 module = importlib.import_module(f"yolov1_tf.cli.{name}_command")
                 module.configure(command)
                 command.set_defaults(run=module.run, usage_error=command.error)
+        if not arguments:
+            parser.exit(2, parser.format_help())
         args = parser.parse_args(arguments)
         status = args.run(args) or 0
         sys.stdout.flush()

@@ -53,7 +53,7 @@ class Change(NamedTuple):
         return self.low <= 0 <= self.high
 
     def __str__(self) -> str:
-        return "{:+.1f} ({:+.1f} to {:+.1f})".format(*(100 * each for each in self))
+        return "{} ({} to {})".format(*(_signed(100 * each) for each in self))
 
 
 class Difference(NamedTuple):
@@ -117,7 +117,7 @@ class Comparison:
         results, differences = self.results, self.differences
 
         def row(title: str, values: Sequence[float], changes: Sequence[object] = (), digits: int = 1) -> list[str]:
-            gaps = changes or [f"{value - values[0]:+.{digits}f}" for value in values[1:]]
+            gaps = changes or [_signed(value - values[0], digits) for value in values[1:]]
             pairs = ((f"{value:.{digits}f}", str(gap)) for value, gap in zip(values[1:], gaps))
             return [title, f"{values[0]:.{digits}f}", *(cell for pair in pairs for cell in pair)]
 
@@ -159,3 +159,7 @@ def compare(
         facts = path.stat().st_size, median_milliseconds(detector, frames)
         results.append(Result(str(model), detector.backend.name, detector.spec, analysis, *facts, found))
     return Comparison(records, results)
+
+
+def _signed(value: float, digits: int = 1) -> str:
+    return f"{round(value, digits) + 0.0:+.{digits}f}"  # Adding zero turns -0.0 into +0.0.

@@ -100,7 +100,8 @@ def fit(
     if settings.teacher:
         task = taught(task, Network.load(float_model_path(settings.teacher)), network.spec)
     learner = learner_type()(network.model, task)
-    limits = [f"{epochs} epochs"] * bool(epochs) + [f"{settings.minutes or 0:g} minutes"] * bool(settings.minutes)
+    lengths = {"epoch": epochs, "minute": settings.minutes}
+    limits = [f"{length:g} {unit}{'s' * (length != 1)}" for unit, length in lengths.items() if length]
     log.info(
         "Device: %s (%s, %s). %d images in batches of %d, for %s",
         *(learner.device, keras.backend.backend(), learner.precision, count, batch_size, " or ".join(limits)),

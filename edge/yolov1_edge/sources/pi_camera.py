@@ -16,7 +16,8 @@ def pi_pictures(number: int, size_wh: tuple[int, int] | None) -> Generator[np.nd
     try:
         from picamera2 import Picamera2
     except (ImportError, ValueError) as error:  # A numpy newer than the system's gives the ValueError.
-        raise InputError(f"picamera2 does not load ({error}). Run: yolov1 doctor") from error
+        advice = "Install apt's python3-picamera2, and run: yolov1 doctor"
+        raise InputError(f"picamera2 does not load ({error}). {advice}") from error
     with Picamera2(number) as camera:
         # picamera2 names formats backwards: BGR888 has its bytes in R, G, B order.
         main = {"format": "BGR888", "size": size_wh or (640, 480)}
