@@ -33,6 +33,10 @@ class Detections:
     def class_name(self) -> np.ndarray:
         return np.array(self.class_names)[self.class_id]
 
+    @property
+    def captions(self) -> list[str]:
+        return [f"{each.class_name} {each.confidence:.2f}" for each in self]
+
     def __len__(self) -> int:
         return len(self.confidence)
 
@@ -57,7 +61,6 @@ class Detections:
         """Return an upright copy of `image` with the boxes, names and scores on it. It may be a resized copy."""
         from yolov1_edge.drawing import draw_boxes
 
-        labels = [f"{each.class_name} {each.confidence:.2f}" for each in self]
         picture = to_pillow(read_image(image).pixels)
         scale = np.tile(np.divide(picture.size, self.size_wh), 2)
-        return draw_boxes(picture, self.xyxy * scale, labels, self.class_id.tolist())
+        return draw_boxes(picture, self.xyxy * scale, self.captions, self.class_id.tolist())

@@ -6,7 +6,7 @@ import colorsys
 import math
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any, Iterator, Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -26,21 +26,38 @@ def class_colour(class_id: int) -> tuple[int, int, int]:
 
 def draw_boxes(image: Image.Image, xyxy: np.ndarray, labels: Sequence[str], class_ids: Sequence[int]) -> Image.Image:
     """Draw on `image` in place, the first box on top, and return it."""
-    canvas = ImageDraw.Draw(image)
-    stroke = max(1, round(max(image.size) / 300))
-    font = label_font(max(11, max(image.size) // 40))
-    for box, label, class_id in reversed(list(zip(xyxy.tolist(), labels, class_ids))):
-        colour = class_colour(class_id)
-        canvas.rectangle(box, outline=colour, width=stroke)
-        if not label:
-            continue
-        if not isinstance(font, ImageFont.FreeTypeFont):
-            label = label.encode("latin-1", "replace").decode("latin-1")
-        _, _, width, height = canvas.textbbox((0, 0), f" {label} ", font)
-        left, top = max(0, min(box[0], image.width - width)), max(0, box[1] - height - stroke)
-        canvas.rectangle((left, top, left + width, top + height + stroke), fill=colour)
-        canvas.text((left, top), f" {label}", fill="black", font=font)
+    for corner, patch in _patches(image.size, xyxy, labels, class_ids):
+        image.paste(patch, corner)
     return image
+
+
+def paint_boxes(pixels: np.ndarray, xyxy: np.ndarray, labels: Sequence[str], class_ids: Sequence[int]) -> None:
+    """Like `draw_boxes`, on an RGB array. Taking a 1080p frame to Pillow and back would cost as much as the network."""
+    for (left, top), patch in _patches((pixels.shape[1], pixels.shape[0]), xyxy, labels, class_ids):
+        region = pixels[top : top + patch.height, left : left + patch.width]
+        region[:] = np.asarray(patch)[: region.shape[0], : region.shape[1]]
+
+
+def _patches(
+    size_wh: tuple[int, int], xyxy: np.ndarray, labels: Sequence[str], class_ids: Sequence[int]
+) -> Iterator[tuple[tuple[int, int], Image.Image]]:
+    """Yield each box's four edges and its label as small pictures, with their top-left corners."""
+    stroke, font = max(1, round(max(size_wh) / 300)), label_font(max(11, max(size_wh) // 40))
+    boxes = xyxy.clip(0, np.subtract(size_wh * 2, 1)).astype(int).tolist()
+    for (left, top, right, bottom), label, class_id in reversed(list(zip(boxes, labels, class_ids))):
+        colour, width, height = class_colour(class_id), right - left + 1, bottom - top + 1
+        level, upright = (
+            Image.new("RGB", size, colour) for size in ((width, min(stroke, height)), (min(stroke, width), height))
+        )
+        yield from (((left, y), level) for y in (top, bottom + 1 - level.height))
+        yield from (((x, top), upright) for x in (left, right + 1 - upright.width))
+        if label:
+            if not isinstance(font, ImageFont.FreeTypeFont):
+                label = label.encode("latin-1", "replace").decode("latin-1")
+            width, height = map(int, font.getbbox(f" {label} ")[2:])
+            tag = Image.new("RGB", (width, height + stroke), colour)
+            ImageDraw.Draw(tag).text((0, 0), f" {label}", fill="black", font=font)
+            yield (max(0, min(left, size_wh[0] - width)), max(0, top - tag.height)), tag
 
 
 def small_picture(source: ImageLike, longest: int, enlarge: bool = False) -> Image.Image:

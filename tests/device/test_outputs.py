@@ -10,8 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from cameras import CAT, free_port, mjpeg_camera, write_video
+from PIL import Image
 
 from yolov1_edge import Detections, Frame, InputError, Sources
+from yolov1_edge.drawing import draw_boxes, paint_boxes
 from yolov1_edge.images import read_image
 from yolov1_edge.outputs import annotated as recording
 from yolov1_edge.outputs.labels import label_lines
@@ -19,6 +21,30 @@ from yolov1_edge.outputs.preview import preview
 from yolov1_tf.demo import PHOTO
 
 FOUND = Detections(np.array([[32.0, 60, 96, 240]]), np.array([0.9]), np.array([1]), ("a", "<b>"), (320, 240))
+
+
+def test_a_box_by_hand():
+    pixels = np.zeros((5, 6, 3), np.uint8)
+    paint_boxes(pixels, np.array([[1.2, 2.0, 9.0, 5.0]]), [""], [0])
+    assert pixels.any(axis=2).astype(int).tolist() == [
+        [0] * 6,
+        [0] * 6,
+        [0, *[1] * 5],
+        [0, 1, 0, 0, 0, 1],
+        [0, *[1] * 5],
+    ]
+
+
+@pytest.mark.parametrize("size_wh", [(8, 5), (320, 240), (1300, 700)])
+def test_video_frames_and_pictures_are_drawn_alike(size_wh):
+    random = np.random.default_rng(0)
+    xyxy = np.sort(random.uniform(-0.1, 1.1, (20, 2, 2)), axis=1).reshape(20, 4) * (size_wh * 2)
+    marks = xyxy, [f"é 猫 {number}" for number in range(20)], range(20)
+    pixels = random.integers(0, 256, (*size_wh[::-1], 3), np.uint8)
+    expected = np.asarray(draw_boxes(Image.fromarray(pixels), *marks))
+    assert (expected != pixels).any()
+    paint_boxes(pixels, *marks)
+    np.testing.assert_array_equal(pixels, expected)
 
 
 def test_label_lines_by_hand():

@@ -116,6 +116,7 @@ def apply_layers(x: keras.KerasTensor, body: Sequence[Layer]) -> keras.KerasTens
 
 def _weighted(x: keras.KerasTensor, layer: Layer, name: str) -> keras.KerasTensor:
     same = layer.kind == "conv" and layer.stride == 1 and 2 * layer.padding + 1 == layer.size
+    same = same and min(x.shape[1:3]) >= layer.size  # On a map smaller than the kernel, oneDNN's "same" crawls.
     if layer.padding and not same:  # Darknet pads both sides; with a stride, Keras's "same" does not.
         x = layers.ZeroPadding2D(layer.padding, name=f"{name}_pad")(x)
     options = {"use_bias": not layer.batch_norm, "kernel_initializer": "he_uniform", "name": name}

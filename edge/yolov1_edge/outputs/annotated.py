@@ -8,11 +8,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, Callable, Iterator
 
-import numpy as np
-
 from yolov1_edge.atomic import replacing
 from yolov1_edge.detections import Detections
-from yolov1_edge.drawing import PICTURE_SUFFIXES, save_picture
+from yolov1_edge.drawing import PICTURE_SUFFIXES, paint_boxes, save_picture
 from yolov1_edge.errors import InputError
 from yolov1_edge.files import Names
 from yolov1_edge.outputs import Output, stem_of
@@ -85,8 +83,8 @@ class _Recorder:
         self._latest = frame.seconds
         copies = int((frame.seconds - self._start) * LIVE_RATE) + 1 - self._written if live else 1
         if copies > 0:
-            picture = found.draw(frame.image)
-            bgr = np.frombuffer(picture.tobytes("raw", "BGR"), np.uint8).reshape(picture.height, picture.width, 3)
+            bgr = frame.pixels[..., ::-1].copy()
+            paint_boxes(bgr[..., ::-1], found.xyxy, found.captions, found.class_id.tolist())
             for _ in range(copies):
                 self._writer.write(bgr)
                 self._written += 1
