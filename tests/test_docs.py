@@ -16,7 +16,8 @@ from yolov1_tf.cli import COMMANDS
 from yolov1_tf.demo import PHOTO
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"), key=lambda page: page.name != "quantizing.md")]
+ORDER = {"quantizing": 0, "reference": 2}  # They use the README's run, and the training guide's.
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"), key=lambda page: ORDER.get(page.stem, 1))]
 # These need large data, a camera or minutes of training. Other tests run the same code.
 ONLY_PARSED = re.compile(r"VOCdevkit|imagenet|\.cfg|rtsp:|picamera| csi |--qat|--prune|demo|best\.onnx")
 

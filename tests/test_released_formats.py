@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from yolov1_edge import InputError
+from yolov1_edge.spec import FORMAT_VERSION
 from yolov1_tf.demo import PHOTO
 from yolov1_tf.loading import load_detector
 from yolov1_tf.training.checkpoint import load_state
@@ -21,6 +23,9 @@ FIXTURES = Path(__file__).parent / "fixtures"
     [
         ("format-1/best.keras", 0.0253, [16.9, 171.5, 21.7, 181.5]),
         ("format-1/best-int8.tflite", 0.0247, [15.9, 171.5, 20.7, 181.7]),
+        ("format-2/best.keras", 0.0253, [16.9, 171.5, 21.7, 181.5]),
+        ("format-2/best-int8.tflite", 0.0256, [16.5, 171.5, 21.6, 181.7]),
+        ("format-2/best.onnx", 0.0253, [16.9, 171.5, 21.7, 181.5]),
     ],
 )
 def test_a_model_gives_what_it_gave_then(file, score, xyxy):
@@ -33,8 +38,9 @@ def test_a_format_1_model_keeps_the_default_threshold():
     assert load_detector(FIXTURES / "format-1/best-int8.tflite").conf == 0.25
 
 
-def test_a_run_resumes_and_converts(yolov1, shapes):
-    shutil.copytree(FIXTURES / "format-1", "run")
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_run_resumes_and_converts(yolov1, shapes, version):
+    shutil.copytree(FIXTURES / f"format-{version}", "run")
     for file in (Path("run/settings.yaml"), Path("run/split.json")):
         file.write_text(file.read_text().replace("SHAPES", shapes.as_posix()))
     before = load_state(Path("run/state.npz"))[0]
@@ -42,3 +48,9 @@ def test_a_run_resumes_and_converts(yolov1, shapes):
     after = load_state(Path("run/state.npz"))[0]
     assert (before.step, after.step, after.history[:-1]) == (32, 36, before.history)
     assert yolov1("convert", "run", "--fp32").status == 0
+
+
+def test_a_newer_state_is_refused():
+    np.savez("state.npz", progress='{"version": 99, "unheard_of": 1}')
+    with pytest.raises(InputError, match="newer release"):
+        load_state(Path("state.npz"))

@@ -57,6 +57,12 @@ def test_a_closed_pipe_ends_quietly(shapes):
         assert child.stderr.read() == b""
 
 
+def test_the_bare_command_lists_the_others(yolov1):
+    status, _, err = yolov1()
+    assert status == 2
+    assert [summary for summary in COMMANDS.values() if summary[:20] not in err] == []
+
+
 def test_the_version_is_the_newest_in_the_changelog(yolov1):
     newest = (ROOT / "CHANGELOG.md").read_text(encoding="utf-8").partition("## ")[2].split()[0]
     assert yolov1("--version")[:2] == (0, f"yolov1-tf {newest}\n")
