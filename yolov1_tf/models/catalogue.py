@@ -13,7 +13,7 @@ from yolov1_tf.models.network import OUTPUT_LAYER, Network
 DEFAULTS = {
     "edge-n": ((160, 192), 1),
     "edge-s": ((256, 288), 1),
-    "edge-m": ((384, 416), 1),
+    "edge-m": ((352, 384), 1),
     "paper": ((448, 448), 2),
     "darknet": ((448, 448), 3),
     "fast": ((448, 448), 2),
