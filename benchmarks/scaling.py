@@ -87,7 +87,7 @@ def measure(job: str, folder: Path) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", required=True, help="a VOCdevkit")
-    parser.add_argument("--only", default="", metavar="TEXT", help="run only the jobs that contain this")
+    parser.add_argument("--only", default="", metavar="TEXT", help="only the jobs with this; convert needs train's run")
     args = parser.parse_args()
     records, rows = read_split(open_catalogs(args.data), "trainval").records, [["", "s", "MB", "s at ×10", "MB at ×10"]]
     with tempfile.TemporaryDirectory() as name:
