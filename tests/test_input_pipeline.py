@@ -11,7 +11,7 @@ from yolov1_edge.preprocessing import preprocess, resize_bilinear
 from yolov1_tf.datasets.reading import open_catalogs, read_split
 from yolov1_tf.datasets.record import Record
 from yolov1_tf.training.augmentation import Augmentation
-from yolov1_tf.training.balancing import balancing_repeats, without_small_objects
+from yolov1_tf.training.balancing import balancing_repeats, mark_small_objects
 from yolov1_tf.training.batches import DRAWS, IGNORED, REAL, Batch, Batches
 from yolov1_tf.training.recipes import RECIPES
 
@@ -50,7 +50,7 @@ def test_balancing_by_hand():
         record("d", side=3),
         record("d", side=4),
     ]
-    marked = without_small_objects(records, 0.035)
+    marked = mark_small_objects(records, 0.035)
     assert [int(each.difficult.sum()) for each in marked] == [0, 0, 0, 0, 1, 0]
     assert balancing_repeats(marked) == [1, 3, 4, 1, 1, 4]  # √(36/4) is 3, and √(36/1) is over the limit.
 

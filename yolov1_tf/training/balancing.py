@@ -12,7 +12,7 @@ from yolov1_tf.datasets.record import Record
 MAX_REPEATS = 4
 
 
-def without_small_objects(records: Sequence[Record], min_size: float) -> list[Record]:
+def mark_small_objects(records: Sequence[Record], min_size: float) -> list[Record]:
     """Mark them difficult rather than drop them, so that they are not taught as background."""
     return [replace(record, difficult=record.difficult | (record.sizes < min_size)) for record in records]
 

@@ -26,7 +26,7 @@ from yolov1_tf.models.network import KerasBackend, Network
 from yolov1_tf.runs import Run
 from yolov1_tf.settings import Settings
 from yolov1_tf.training.augmentation import Augmentation
-from yolov1_tf.training.balancing import balancing_repeats, without_small_objects
+from yolov1_tf.training.balancing import balancing_repeats, mark_small_objects
 from yolov1_tf.training.batches import REAL, Batches
 from yolov1_tf.training.history import History
 from yolov1_tf.training.learner import Task, learner_type
@@ -92,7 +92,7 @@ def fit(
     augmentation = Augmentation()
     if settings.augment:
         augmentation = replace(recipe.augmentation, flip=settings.flip, mosaic=settings.mosaic)
-    records = without_small_objects(data.records, settings.min_size)
+    records = mark_small_objects(data.records, settings.min_size)
     repeats = balancing_repeats(records) if settings.balance else [1] * count
     objects = Counter(name for record, times in zip(records, repeats) for name in record.names * times)
     terms = recipe.loss(network.spec, settings, [objects[name] for name in network.spec.class_names]).terms
