@@ -23,7 +23,7 @@ from PIL import Image
 
 from yolov1_edge import Detector
 from yolov1_edge.backends.tflite import import_runtime
-from yolov1_tf.demo import PHOTO
+from yolov1_tf.datasets.photo import PHOTO
 
 DETECT = [sys.executable, "-m", "yolov1_tf", "detect"]
 _SHADES = 32

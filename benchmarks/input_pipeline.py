@@ -34,14 +34,14 @@ def core_seconds(action: Callable[[], object], repeats: int) -> float:
 
 
 def throughput(dataset: Dataset, folder: Path) -> None:
-    from yolov1_tf import framework
+    from yolov1_tf.models import framework
 
     framework.start()
     import tensorflow as tf
 
-    from yolov1_tf.settings import Settings
-    from yolov1_tf.training.batches import Batches
-    from yolov1_tf.training.learner import Task, learner_type
+    from yolov1_tf.runs.settings import Settings
+    from yolov1_tf.training.inputs.batches import Batches
+    from yolov1_tf.training.learners.learner import Task, learner_type
     from yolov1_tf.training.recipes import RECIPES
     from yolov1_tf.training.starting_point import starting_network
 

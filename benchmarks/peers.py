@@ -15,7 +15,7 @@ from ai_edge_litert.interpreter import Interpreter
 from yolov1_edge import Detections
 from yolov1_edge.boxes import MAX_DETECTIONS
 from yolov1_edge.detector import DEFAULT_CONF, DEFAULT_IOU
-from yolov1_tf.datasets.voc import VOC_CLASSES
+from yolov1_tf.datasets.formats.voc import VOC_CLASSES
 
 # COCO's index of each VOC class.
 _VOC_ROWS = 4 + np.array([4, 1, 14, 8, 39, 5, 2, 15, 56, 19, 60, 16, 17, 3, 0, 58, 18, 57, 6, 62])

@@ -5,6 +5,9 @@ import pytest
 
 from yolov1_tf.cli import main
 from yolov1_tf.demo.shapes import write_shapes
+from yolov1_tf.models import framework
+
+framework.configure()  # Test modules import Keras directly, as no entry point does.
 
 
 class Outcome(NamedTuple):

@@ -11,10 +11,10 @@ from PIL import Image
 from yolov1_edge import InputError
 from yolov1_tf.datasets.checking import check_dataset, similar_names
 from yolov1_tf.datasets.duplicates import duplicate_groups, thumbnail
+from yolov1_tf.datasets.photo import PHOTO
 from yolov1_tf.datasets.reading import open_catalogs, read_split
 from yolov1_tf.datasets.record import Record
 from yolov1_tf.datasets.splitting import training_splits
-from yolov1_tf.demo import PHOTO
 
 BOX = [10, 20, 50, 40]
 XML = """<annotation><filename>stale.jpg</filename><owner><name>Owner</name></owner>

@@ -13,7 +13,7 @@ import yolov1_tf.train
 from yolov1_edge import Sources
 from yolov1_edge.images import read_image
 from yolov1_tf.cli import COMMANDS
-from yolov1_tf.demo import PHOTO
+from yolov1_tf.datasets.photo import PHOTO
 
 ROOT = Path(__file__).resolve().parents[1]
 ORDER = {"quantizing": 0, "reference": 2}  # They use the README's run, and the training guide's.

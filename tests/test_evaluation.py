@@ -8,8 +8,8 @@ import pytest
 
 from yolov1_edge import Detections, ModelSpec
 from yolov1_edge.backends import find_model
+from yolov1_tf.datasets.photo import PHOTO
 from yolov1_tf.datasets.record import Record
-from yolov1_tf.demo import PHOTO
 from yolov1_tf.demo.shapes import write_shapes
 from yolov1_tf.evaluation.agreement import measure_agreement
 from yolov1_tf.evaluation.analysis import analyse
@@ -18,7 +18,7 @@ from yolov1_tf.evaluation.bootstrap import weighted_ap
 from yolov1_tf.evaluation.coco import coco_evaluator
 from yolov1_tf.evaluation.comparison import Comparison, Result
 from yolov1_tf.evaluation.scoring import scoring_data
-from yolov1_tf.runs import Run
+from yolov1_tf.runs.folder import Run
 
 A, B, C = [0, 0, 10, 10], [20, 0, 30, 10], [40, 0, 50, 10]
 

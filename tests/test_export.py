@@ -7,13 +7,13 @@ from PIL import Image
 
 from yolov1_edge import Detector, InputError, ModelSpec
 from yolov1_edge.backends import find_model
-from yolov1_tf.datasets.voc import VOC_CLASSES
-from yolov1_tf.demo import PHOTO
+from yolov1_tf.datasets.formats.voc import VOC_CLASSES
+from yolov1_tf.datasets.photo import PHOTO
 from yolov1_tf.export import conversion, rounding, tflite
 from yolov1_tf.export.calibration import Images, draw_samples, find_images
 from yolov1_tf.export.folding import Node
 from yolov1_tf.loading import load_detector
-from yolov1_tf.settings import Settings
+from yolov1_tf.runs.settings import Settings
 from yolov1_tf.training.starting_point import starting_network
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from yolov1_edge import Detector
-from yolov1_tf.datasets.voc import VOC_CLASSES
+from yolov1_tf.datasets.formats.voc import VOC_CLASSES
 from yolov1_tf.demo.shapes import write_shapes
 
 pytestmark = pytest.mark.slow

@@ -10,9 +10,9 @@ from yolov1_edge import ModelSpec
 from yolov1_edge.preprocessing import preprocess, resize_bilinear
 from yolov1_tf.datasets.reading import open_catalogs, read_split
 from yolov1_tf.datasets.record import Record
-from yolov1_tf.training.augmentation import Augmentation
-from yolov1_tf.training.balancing import balancing_repeats, mark_small_objects
-from yolov1_tf.training.batches import DRAWS, IGNORED, REAL, Batch, Batches
+from yolov1_tf.training.inputs.augmentation import Augmentation
+from yolov1_tf.training.inputs.balancing import balancing_repeats, mark_small_objects
+from yolov1_tf.training.inputs.batches import DRAWS, IGNORED, REAL, Batch, Batches
 from yolov1_tf.training.recipes import RECIPES
 
 NOISE = np.random.default_rng(0).integers(0, 256, (1, 16, 24, 3), np.uint8)

@@ -3,10 +3,10 @@ import pytest
 
 from yolov1_edge import ModelSpec
 from yolov1_edge.decoding import Decoder
-from yolov1_tf.models.darknet_import import output_order
-from yolov1_tf.training.edge_loss import EdgeLoss
-from yolov1_tf.training.imitation import ImitationLoss
-from yolov1_tf.training.paper_loss import PaperLoss
+from yolov1_tf.models.darknet.importing import output_order
+from yolov1_tf.training.losses.edge import EdgeLoss
+from yolov1_tf.training.losses.imitation import ImitationLoss
+from yolov1_tf.training.losses.paper import PaperLoss
 from yolov1_tf.training.recipes import paper_schedule
 
 
@@ -137,7 +137,7 @@ def test_the_papers_schedule(epoch, epochs, rate):
 def test_darknets_update_by_hand():
     import keras
 
-    from yolov1_tf.training.optimizers import DarknetSGD
+    from yolov1_tf.training.learners.optimizers import DarknetSGD
 
     kernel, optimizer = keras.Variable([2.0], name="kernel"), DarknetSGD()
     optimizer.learning_rate = 0.1

@@ -8,14 +8,15 @@ import pytest
 
 from yolov1_edge import InputError
 from yolov1_edge.images import read_image
+from yolov1_tf.datasets.formats.voc import VOC_CLASSES
 from yolov1_tf.datasets.record import Dataset, Record
-from yolov1_tf.datasets.voc import VOC_CLASSES
 from yolov1_tf.loading import load_detector, model_path
-from yolov1_tf.models import catalogue, mobilenet_v2
-from yolov1_tf.models.darknet_import import output_order
+from yolov1_tf.models import catalogue
+from yolov1_tf.models.backbones import mobilenet_v2
+from yolov1_tf.models.darknet.importing import output_order
 from yolov1_tf.models.network import Network
 from yolov1_tf.models.packing import pack
-from yolov1_tf.settings import Settings
+from yolov1_tf.runs.settings import Settings
 from yolov1_tf.training.starting_point import starting_network, with_fitted_size
 
 CFG = "[net]\nwidth=8\nheight=8\n{}[connected]\noutput=6\nactivation=linear\n[detection]\nclasses=1\nside=1\nsqrt=1\n"

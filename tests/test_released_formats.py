@@ -10,10 +10,9 @@ import numpy as np
 import pytest
 
 from yolov1_edge import InputError
-from yolov1_edge.spec import FORMAT_VERSION
-from yolov1_tf.demo import PHOTO
+from yolov1_tf.datasets.photo import PHOTO
 from yolov1_tf.loading import load_detector
-from yolov1_tf.training.checkpoint import load_state
+from yolov1_tf.runs.checkpoint import load_state
 
 FIXTURES = Path(__file__).parent / "fixtures"
 
@@ -38,7 +37,7 @@ def test_a_format_1_model_keeps_the_default_threshold():
     assert load_detector(FIXTURES / "format-1/best-int8.tflite").conf == 0.25
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", [1, 2])
 def test_a_run_resumes_and_converts(yolov1, shapes, version):
     shutil.copytree(FIXTURES / f"format-{version}", "run")
     for file in (Path("run/settings.yaml"), Path("run/split.json")):

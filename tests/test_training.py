@@ -16,17 +16,17 @@ from test_export import assert_one_xnnpack_partition
 
 from yolov1_edge import Detector, InputError
 from yolov1_edge.preprocessing import preprocess
-from yolov1_tf.demo import PHOTO
+from yolov1_tf.datasets.photo import PHOTO
 from yolov1_tf.loading import float_model_path
 from yolov1_tf.models import edge
 from yolov1_tf.models.network import Network, load_model
-from yolov1_tf.settings import Settings, read_options
+from yolov1_tf.runs.checkpoint import load_state
+from yolov1_tf.runs.settings import Settings, read_options
 from yolov1_tf.train import train
 from yolov1_tf.training import loop
-from yolov1_tf.training.checkpoint import load_state
-from yolov1_tf.training.learner import Learner, Task
-from yolov1_tf.training.teaching import taught
-from yolov1_tf.training.tensorflow_learner import BackendLearner
+from yolov1_tf.training.learners.learner import Learner, Task
+from yolov1_tf.training.learners.tensorflow_learner import BackendLearner
+from yolov1_tf.training.losses.teaching import taught
 
 SMALL = {"size": "64", "epochs": 2, "batch_size": 8, "freeze": 16}
 ROOT = Path(__file__).resolve().parents[1]
@@ -205,7 +205,9 @@ def test_jax_trains_the_same_without_tensorflow(shapes, uninterrupted):
 
 def test_two_devices_train_the_same_as_one(shapes, uninterrupted):
     split_cpu = """
-import yolov1_tf.training, tensorflow as tf
+from yolov1_tf.models import framework
+framework.start()
+import tensorflow as tf
 halves = [tf.config.LogicalDeviceConfiguration()] * 2
 tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], halves)
 """

@@ -10,7 +10,7 @@ from yolov1_edge.backends import find_model
 from yolov1_edge.detector import DEFAULT_IOU, Detector
 from yolov1_edge.errors import InputError
 from yolov1_edge.spec import ModelSpec
-from yolov1_tf.framework import silenced
+from yolov1_tf.models import framework
 
 SHIPPED_FLOAT = Path(__file__).parent / "models" / "weights"
 BEST_MODEL = "best.keras"
@@ -49,11 +49,12 @@ def load_detector(
     """Open any model as a `Detector`. Only a Keras model loads Keras."""
     path = model_path(model)
     if path.suffix != ".keras":
-        with silenced(2) if path.suffix == ".tflite" else nullcontext():  # LiteRT announces XNNPACK.
+        with framework.silenced(2) if path.suffix == ".tflite" else nullcontext():  # LiteRT announces XNNPACK.
             return Detector(path, conf, iou, threads, classes, delegate)
     if delegate:
         raise InputError(f"A delegate runs TFLite files, and {model} is a Keras model. Convert it first.")
     ModelSpec.read(path)  # Refuse a broken file before the slow import.
+    framework.start()
     from yolov1_tf.models.network import KerasBackend, Network
 
     return Detector(KerasBackend(Network.load(path)), conf, iou, classes=classes)

@@ -13,14 +13,15 @@ from typing import Any, Sequence
 
 from yolov1_edge.errors import InputError
 from yolov1_edge.spec import ModelSpec
-from yolov1_tf.cluster import is_chief
 from yolov1_tf.datasets.class_folders import catalog_class_folders
 from yolov1_tf.datasets.reading import open_catalogs, report_problems
 from yolov1_tf.datasets.record import Dataset
 from yolov1_tf.datasets.splitting import training_splits
 from yolov1_tf.loading import float_model_path
-from yolov1_tf.runs import RUNS, SETTINGS_FILE, Run, check_unused, numbered_folder
-from yolov1_tf.settings import Settings
+from yolov1_tf.models import framework
+from yolov1_tf.runs.cluster import is_chief
+from yolov1_tf.runs.folder import RUNS, SETTINGS_FILE, Run, check_unused, numbered_folder
+from yolov1_tf.runs.settings import Settings
 
 log = logging.getLogger("yolov1_tf.train")
 
@@ -62,12 +63,14 @@ def _run(out: str | Path | None, resume: bool, options: dict[str, Any], classifi
         log.warning("No labelled image is left to validate on, so the run keeps its latest weights.")
         validation = replace(validation, records=[])
 
+    framework.keep_freed_memory()
+    framework.start()
     from yolov1_tf.models.network import Network
     from yolov1_tf.training.classifier import starting_classifier, train_classifier
-    from yolov1_tf.training.learner import learner_type
+    from yolov1_tf.training.learners.learner import learner_type
+    from yolov1_tf.training.losses.teaching import check_teacher
     from yolov1_tf.training.migration import network_for_bare_state
     from yolov1_tf.training.starting_point import starting_network, with_fitted_size
-    from yolov1_tf.training.teaching import check_teacher
     from yolov1_tf.training.trainer import train_detector
 
     learner_type().replicas()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from yolov1_edge.errors import InputError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 SPEC_NAME = "yolov1.json"
 MAX_SPEC_BYTES = 4 << 20
 RESIZE_MODES = ("stretch", "letterbox")
@@ -44,6 +44,11 @@ class ModelSpec:
     conversion: str = ""  # How a converted file was made, in words.
     # Each layer's share of the error that int8 adds to the output, largest first.
     layer_errors: tuple[tuple[str, float], ...] = ()
+    # Formats 1 and 2 have none of what follows.
+    seen: str = ""  # Which images it was trained on, as text that gives away no picture or path.
+    tile: int = 0  # The width of the tiles that it was trained on, in the image's own pixels; 0 is whole images.
+    voting: bool = False  # Whether NMS averages each kept box with those that it suppresses.
+    standalone: bool = False  # Whether the file decodes and suppresses boxes by itself.
 
     def __post_init__(self) -> None:
         sizes = (*self.input_hw, *self.grid_hw, self.boxes_per_cell, self.stride + 1)

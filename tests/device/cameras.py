@@ -13,7 +13,7 @@ import pytest
 from PIL import Image
 
 from yolov1_edge.images import read_image
-from yolov1_tf.demo import PHOTO
+from yolov1_tf.datasets.photo import PHOTO
 
 CAT = np.asarray(Image.fromarray(read_image(PHOTO).pixels).resize((320, 240)))
 PASSWORD = "s3cr@t/#pw"

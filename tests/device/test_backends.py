@@ -11,7 +11,7 @@ import pytest
 from yolov1_edge import Detector, InputError, ModelSpec
 from yolov1_edge.backends.onnx import CPU, CUDA, TENSORRT
 from yolov1_edge.backends.tflite import import_runtime
-from yolov1_tf.demo import PHOTO
+from yolov1_tf.datasets.photo import PHOTO
 
 # A whole delegate, in TFLite's C interface, that claims no operation.
 IDLE_DELEGATE = """

@@ -12,7 +12,7 @@ from PIL import Image
 from yolov1_edge import Detector, InputError, ModelSpec
 from yolov1_edge.backends import find_model
 from yolov1_edge.images import read_image
-from yolov1_tf.demo import PHOTO
+from yolov1_tf.datasets.photo import PHOTO
 
 
 @pytest.fixture(scope="module")

@@ -18,7 +18,7 @@ from yolov1_edge.images import read_image
 from yolov1_edge.outputs import annotated as recording
 from yolov1_edge.outputs.labels import label_lines
 from yolov1_edge.outputs.preview import preview
-from yolov1_tf.demo import PHOTO
+from yolov1_tf.datasets.photo import PHOTO
 
 FOUND = Detections(np.array([[32.0, 60, 96, 240]]), np.array([0.9]), np.array([1]), ("a", "<b>"), (320, 240))
 

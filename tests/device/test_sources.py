@@ -17,7 +17,7 @@ from yolov1_edge import Detector, InputError, Sources
 from yolov1_edge.sources import capture
 from yolov1_edge.sources.addresses import without_secrets
 from yolov1_edge.sources.live import Camera, newest_frames
-from yolov1_tf.demo import PHOTO
+from yolov1_tf.datasets.photo import PHOTO
 
 
 def shade(number):

@@ -11,7 +11,7 @@ from yolov1_edge.preprocessing import opencv
 from yolov1_tf.cli.options import MODEL_HELP, add_backend_options, checked, print_table
 from yolov1_tf.device.processor import this_processor
 from yolov1_tf.device.timing import bench
-from yolov1_tf.values import number
+from yolov1_tf.parsing.values import number
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

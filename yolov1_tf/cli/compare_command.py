@@ -9,7 +9,7 @@ from pathlib import Path
 
 from yolov1_tf.cli.options import MODEL_HELP, add_scoring_options, checked, print_table
 from yolov1_tf.evaluation.comparison import compare
-from yolov1_tf.values import number
+from yolov1_tf.parsing.values import number
 
 log = logging.getLogger(__name__)
 

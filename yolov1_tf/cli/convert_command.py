@@ -7,9 +7,10 @@ from pathlib import Path
 
 from yolov1_edge.errors import InputError
 from yolov1_edge.spec import ModelSpec
-from yolov1_tf.conversion_method import PRECISIONS, PRUNING_STEPS, QAT_STEPS, Method
+from yolov1_tf.export.method import PRECISIONS, PRUNING_STEPS, QAT_STEPS, Method
 from yolov1_tf.loading import float_model_path
-from yolov1_tf.runs import Run
+from yolov1_tf.models import framework
+from yolov1_tf.runs.folder import Run
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -38,6 +39,8 @@ def run(args: argparse.Namespace) -> None:
         args.usage_error(str(error))
     model = float_model_path(args.model or Run.newest().path)
     ModelSpec.read(model)  # Refuse a broken file before the slow import.
+    framework.keep_freed_memory()
+    framework.start()
     from yolov1_tf.export.conversion import convert
 
     print(convert(model, args.precision, args.data, args.split, args.out, args.qat, args.prune, args.steps))

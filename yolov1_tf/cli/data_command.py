@@ -14,8 +14,8 @@ from yolov1_tf.cli.options import checked, print_table
 from yolov1_tf.datasets.checking import Findings, check_dataset, labelled_sheet
 from yolov1_tf.datasets.download import ARCHIVES, download
 from yolov1_tf.datasets.reading import open_catalogs, read_split, report_problems
-from yolov1_tf.runs import RUNS
-from yolov1_tf.values import number
+from yolov1_tf.parsing.values import number
+from yolov1_tf.runs.folder import RUNS
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

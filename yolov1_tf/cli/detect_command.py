@@ -15,7 +15,7 @@ from yolov1_edge import Detections, Frame, InputError, Sources
 from yolov1_edge.outputs import Output
 from yolov1_tf.cli.options import add_backend_options, add_detector_options, checked, names
 from yolov1_tf.loading import load_detector
-from yolov1_tf.values import address, number, width_and_height
+from yolov1_tf.parsing.values import address, number, width_and_height
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from yolov1_edge.drawing import save_picture
 from yolov1_edge.files import Names
 from yolov1_tf.cli.options import add_detector_options
-from yolov1_tf.explanation import explain
+from yolov1_tf.evaluation.explanation import explain
 from yolov1_tf.loading import load_detector
 
 

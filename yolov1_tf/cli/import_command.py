@@ -6,7 +6,8 @@ import argparse
 from pathlib import Path
 
 from yolov1_edge.errors import InputError
-from yolov1_tf.text_files import read_lines
+from yolov1_tf.models import framework
+from yolov1_tf.parsing.text_files import read_lines
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +23,8 @@ def run(args: argparse.Namespace) -> None:
     if args.out.exists():
         raise InputError(f"{args.out} already exists, and may be a trained model. Choose another --out.")
     names = read_lines(args.names) if args.names else None
-    from yolov1_tf.models.darknet_import import import_darknet
+    framework.start()
+    from yolov1_tf.models.darknet.importing import import_darknet
 
     import_darknet(args.cfg, args.weights, names).save(args.out)
     print(args.out)

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, Container
 
 from yolov1_tf.cli.options import checked
-from yolov1_tf.cluster import is_chief
-from yolov1_tf.settings import Settings, read_options
+from yolov1_tf.parsing.values import switch
+from yolov1_tf.runs.cluster import is_chief
+from yolov1_tf.runs.settings import Settings, read_options
 from yolov1_tf.train import train
-from yolov1_tf.values import switch
 
 log = logging.getLogger(__name__)
 

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Sequence, Union
 
 from yolov1_edge.errors import InputError
-from yolov1_tf.datasets.coco import catalog_coco
 from yolov1_tf.datasets.folder import Folder, split_named
 from yolov1_tf.datasets.forking import map_slices
+from yolov1_tf.datasets.formats.coco import catalog_coco
+from yolov1_tf.datasets.formats.voc import catalog_voc
+from yolov1_tf.datasets.formats.yolo import catalog_yolo, find_class_file
 from yolov1_tf.datasets.record import Catalog, Dataset, Problem, make_record
-from yolov1_tf.datasets.voc import catalog_voc
-from yolov1_tf.datasets.yolo import catalog_yolo, find_class_file
 
 log = logging.getLogger(__name__)
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from yolov1_edge.detections import Detections
 from yolov1_edge.detector import DEFAULT_MODEL
 from yolov1_edge.drawing import save_picture
-from yolov1_tf import framework
-from yolov1_tf.demo import PHOTO
+from yolov1_tf.datasets.photo import PHOTO
 from yolov1_tf.demo.shapes import write_shapes
 from yolov1_tf.evaluation.comparison import Comparison, compare
 from yolov1_tf.loading import load_detector
-from yolov1_tf.runs import check_unused, numbered_folder
+from yolov1_tf.models import framework
+from yolov1_tf.runs.folder import check_unused, numbered_folder
 from yolov1_tf.train import train
 
 log = logging.getLogger(__name__)

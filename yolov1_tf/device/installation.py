@@ -18,7 +18,8 @@ _DISTRIBUTIONS = ("numpy", "pillow", "ai-edge-litert", "tflite-runtime")
 _APT_PACKAGES = Path("/usr/lib/python3/dist-packages")
 # Each runs in a process of its own, because a wrong wheel can crash Python.
 _PROBES = {
-    "detection": "from yolov1_edge import Detector; from yolov1_tf.demo import PHOTO; found = Detector()(PHOTO);"
+    "detection": "from yolov1_edge import Detector; from yolov1_tf.datasets.photo import PHOTO;"
+    "found = Detector()(PHOTO);"
     "assert 'cat' in found.class_name, 'the shipped model misses its cat'; print(found.backend)",
     "cv2": "import cv2; has = cv2.videoio_registry.hasBackend(cv2.CAP_GSTREAMER);"
     "print(cv2.__version__, 'with' if has else 'without', 'GStreamer')",

@@ -21,8 +21,8 @@ from yolov1_tf.evaluation.analysis import Analysis, analyse
 from yolov1_tf.evaluation.average_precision import Score, countable_classes, default_metric
 from yolov1_tf.evaluation.error_kinds import check_groups
 from yolov1_tf.loading import load_detector, model_path
-from yolov1_tf.runs import Run
-from yolov1_tf.text_files import MAX_COLLECTION_BYTES, read_text
+from yolov1_tf.parsing.text_files import MAX_COLLECTION_BYTES, read_text
+from yolov1_tf.runs.folder import Run
 
 log = logging.getLogger(__name__)
 

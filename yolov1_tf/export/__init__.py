@@ -1,5 +1,1 @@
 """Turning a trained model into a file for a device."""
-
-from yolov1_tf import framework
-
-framework.start()

@@ -16,10 +16,10 @@ from yolov1_edge.parallel import ordered_map
 from yolov1_edge.preprocessing import Placement, preprocess
 from yolov1_edge.spec import ModelSpec
 from yolov1_tf.datasets.folder import Folder
+from yolov1_tf.datasets.photo import PHOTO
 from yolov1_tf.datasets.reading import TRAINING, NoAnnotations, choose_split, open_catalogs, read_images, split_images
 from yolov1_tf.datasets.record import Catalog, Record
-from yolov1_tf.demo import PHOTO
-from yolov1_tf.runs import Run
+from yolov1_tf.runs.folder import Run
 
 log = logging.getLogger(__name__)
 

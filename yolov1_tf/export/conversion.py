@@ -16,12 +16,12 @@ from yolov1_edge.atomic import replacing
 from yolov1_edge.detector import Detector
 from yolov1_edge.errors import InputError
 from yolov1_edge.spec import ModelSpec
-from yolov1_tf.conversion_method import PRUNING_STEPS, QAT_STEPS, Method
 from yolov1_tf.datasets.reading import Data, as_sources
 from yolov1_tf.device.timing import median_milliseconds
 from yolov1_tf.export import rounding, tuning
 from yolov1_tf.export.calibration import Samples, draw_samples, find_images
 from yolov1_tf.export.folding import Node, fold
+from yolov1_tf.export.method import PRUNING_STEPS, QAT_STEPS, Method
 from yolov1_tf.export.output_ranges import spread_outputs
 from yolov1_tf.export.tflite import to_tflite
 from yolov1_tf.export.verification import Check, check, raw_outputs, run_trial

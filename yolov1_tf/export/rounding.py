@@ -13,8 +13,8 @@ from tqdm import tqdm
 from yolov1_edge.spec import ModelSpec
 from yolov1_tf.export.folding import Node
 from yolov1_tf.export.graph import apply, run_graph, variables, with_weights
-from yolov1_tf.models.catalogue import is_edge
-from yolov1_tf.training.imitation import ImitationLoss
+from yolov1_tf.models.presets import preset_of
+from yolov1_tf.training.losses.imitation import ImitationLoss
 
 UNCLIPPED_PERCENT = 90  # Of the calibration images, in each tensor.
 _MIN_RANGE = 0.7  # Of the full range. Where few images show an object, theirs are the peaks that matter.
@@ -99,7 +99,7 @@ def layer_errors(
 ) -> tuple[tuple[str, float], ...]:
     """Quantize one layer at a time, and return each one's share of the harm done to the output, largest first."""
     step, loss = with_weights(variables(nodes)), ImitationLoss(spec)
-    exact = run_graph(nodes, _batch(pixels, 0, _BATCH if is_edge(spec.architecture) else 2), step)
+    exact = run_graph(nodes, _batch(pixels, 0, 2 if preset_of(spec.architecture).images_at_once else _BATCH), step)
     errors = {}
     for position, node in enumerate(tqdm(corrected, "Rounding each layer", disable=None, leave=False)):
         if not node.sets_range:

@@ -13,7 +13,7 @@ from yolov1_edge.errors import InputError
 from yolov1_tf.export.folding import INPUT, Node
 from yolov1_tf.export.graph import apply, run_graph, variables
 from yolov1_tf.export.rounding import Activations, with_range
-from yolov1_tf.framework import silenced
+from yolov1_tf.models.framework import silenced
 
 # The newest version of each operation that tflite-runtime 2.13, a Jetson's on Python 3.8, reads.
 NEWEST_VERSIONS = {

@@ -22,10 +22,10 @@ from yolov1_tf.datasets.splitting import decode_all
 from yolov1_tf.export.folding import Node
 from yolov1_tf.export.graph import apply, run_graph, variables, with_weights
 from yolov1_tf.export.tuning import Job
-from yolov1_tf.framework import keep_freed_memory, silenced
-from yolov1_tf.models.catalogue import is_edge
-from yolov1_tf.training.batches import Batches
-from yolov1_tf.training.imitation import ImitationLoss
+from yolov1_tf.models.framework import keep_freed_memory, silenced
+from yolov1_tf.models.presets import preset_of
+from yolov1_tf.training.inputs.batches import Batches
+from yolov1_tf.training.losses.imitation import ImitationLoss
 from yolov1_tf.training.recipes import RECIPES, cosine_schedule
 
 with silenced(2):
@@ -128,7 +128,7 @@ def _train(twin: Any, weights: Sequence[tf.Variable], job: Job) -> None:
     spec, original = job.spec, with_weights(variables(job.original))
     loss, augment = ImitationLoss(spec), RECIPES["edge"].augmentation
     optimizer = tf_keras.optimizers.Adam(beta_2=0.99, jit_compile=False)
-    peak = (PRUNING_RATE if job.sparsity else QAT_RATE) / (1 if is_edge(spec.architecture) else 10)
+    peak = (PRUNING_RATE if job.sparsity else QAT_RATE) * preset_of(spec.architecture).tuning_rate
 
     @tf.function(autograph=False)
     def step(batch: Any) -> tf.Tensor:

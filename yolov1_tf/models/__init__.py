@@ -1,5 +1,1 @@
 """Networks, their weights and their files."""
-
-from yolov1_tf import framework
-
-framework.start()

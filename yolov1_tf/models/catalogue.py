@@ -6,7 +6,8 @@ import keras
 
 from yolov1_edge.errors import InputError
 from yolov1_edge.spec import ModelSpec
-from yolov1_tf.models import darknet, edge
+from yolov1_tf.models import edge
+from yolov1_tf.models.darknet import layers as darknet
 from yolov1_tf.models.network import OUTPUT_LAYER, Network
 
 # Each model's input height and width, and its boxes per cell.

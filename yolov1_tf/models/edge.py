@@ -6,7 +6,7 @@ import keras
 from keras import layers
 
 from yolov1_edge.spec import ModelSpec
-from yolov1_tf.models.mobilenet_v2 import mobilenet_v2
+from yolov1_tf.models.backbones.mobilenet_v2 import mobilenet_v2
 from yolov1_tf.models.network import OUTPUT_LAYER
 
 STRIDE = 16

@@ -12,12 +12,12 @@ from yolov1_edge.parallel import batched, ordered_map
 from yolov1_edge.preprocessing import preprocess
 from yolov1_edge.spec import ModelSpec
 from yolov1_tf.datasets.record import Dataset
-from yolov1_tf.models import darknet
+from yolov1_tf.models.darknet import layers as darknet
 from yolov1_tf.models.network import CLASSIFIER, KerasBackend, Network
-from yolov1_tf.runs import Run
-from yolov1_tf.settings import Settings
-from yolov1_tf.training.augmentation import Augmentation
-from yolov1_tf.training.grid_loss import GridLoss, Tensor
+from yolov1_tf.runs.folder import Run
+from yolov1_tf.runs.settings import Settings
+from yolov1_tf.training.inputs.augmentation import Augmentation
+from yolov1_tf.training.losses.grid import GridLoss, Tensor
 from yolov1_tf.training.recipes import RECIPES, cosine_schedule
 from yolov1_tf.training.trainer import fit
 

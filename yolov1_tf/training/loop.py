@@ -17,12 +17,12 @@ from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from yolov1_edge.errors import InputError
-from yolov1_tf.cluster import is_chief
-from yolov1_tf.runs import Run
-from yolov1_tf.training.batches import Batches
-from yolov1_tf.training.checkpoint import Progress, load_state, save_state
-from yolov1_tf.training.history import History
-from yolov1_tf.training.learner import Learner
+from yolov1_tf.runs.checkpoint import Progress, load_state, save_state
+from yolov1_tf.runs.cluster import is_chief
+from yolov1_tf.runs.folder import Run
+from yolov1_tf.runs.history import History
+from yolov1_tf.training.inputs.batches import Batches
+from yolov1_tf.training.learners.learner import Learner
 
 log = logging.getLogger(__name__)
 

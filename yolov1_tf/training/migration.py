@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from yolov1_tf.models.network import Network
-from yolov1_tf.settings import Settings
+from yolov1_tf.runs.settings import Settings
 from yolov1_tf.training.starting_point import starting_network
 
 _EDGE_M_SIZE = "416x384"

@@ -10,12 +10,12 @@ import keras
 
 from yolov1_edge.spec import ModelSpec
 from yolov1_tf.models.network import Network
-from yolov1_tf.settings import Settings
-from yolov1_tf.training.augmentation import Augmentation
-from yolov1_tf.training.edge_loss import EdgeLoss
-from yolov1_tf.training.grid_loss import GridLoss
-from yolov1_tf.training.optimizers import DarknetSGD, ScaledAdam
-from yolov1_tf.training.paper_loss import PaperLoss
+from yolov1_tf.runs.settings import Settings
+from yolov1_tf.training.inputs.augmentation import Augmentation
+from yolov1_tf.training.learners.optimizers import DarknetSGD, ScaledAdam
+from yolov1_tf.training.losses.edge import EdgeLoss
+from yolov1_tf.training.losses.grid import GridLoss
+from yolov1_tf.training.losses.paper import PaperLoss
 
 PAPER_EPOCHS = 135
 

@@ -15,10 +15,11 @@ from yolov1_edge.errors import InputError
 from yolov1_edge.spec import ModelSpec
 from yolov1_tf.datasets.record import Dataset
 from yolov1_tf.loading import float_model_path
-from yolov1_tf.models import catalogue, edge, mobilenet_v2
+from yolov1_tf.models import catalogue, edge
+from yolov1_tf.models.backbones import mobilenet_v2
 from yolov1_tf.models.network import CLASSIFIER, Network
 from yolov1_tf.models.transfer import copy_layers, copy_output, initialise_output
-from yolov1_tf.settings import Settings
+from yolov1_tf.runs.settings import Settings
 from yolov1_tf.training.recipes import RECIPES
 
 log = logging.getLogger(__name__)

@@ -16,24 +16,24 @@ from PIL import Image
 from yolov1_edge.detector import Detector
 from yolov1_edge.drawing import contact_sheet, draw_boxes, save_picture
 from yolov1_edge.errors import InputError
-from yolov1_tf.cluster import is_chief
 from yolov1_tf.datasets.record import Dataset
 from yolov1_tf.evaluation.average_precision import default_metric, score_detections
 from yolov1_tf.evaluation.scoring import SCORING_CONF, detect_all
 from yolov1_tf.loading import float_model_path
 from yolov1_tf.models.catalogue import is_edge
 from yolov1_tf.models.network import KerasBackend, Network
-from yolov1_tf.runs import Run
-from yolov1_tf.settings import Settings
-from yolov1_tf.training.augmentation import Augmentation
-from yolov1_tf.training.balancing import balancing_repeats, mark_small_objects
-from yolov1_tf.training.batches import REAL, Batches
-from yolov1_tf.training.history import History
-from yolov1_tf.training.learner import Task, learner_type
+from yolov1_tf.runs.cluster import is_chief
+from yolov1_tf.runs.folder import Run
+from yolov1_tf.runs.history import History
+from yolov1_tf.runs.settings import Settings
+from yolov1_tf.training.inputs.augmentation import Augmentation
+from yolov1_tf.training.inputs.balancing import balancing_repeats, mark_small_objects
+from yolov1_tf.training.inputs.batches import REAL, Batches
+from yolov1_tf.training.learners.learner import Task, learner_type
 from yolov1_tf.training.loop import Loop, Plan
+from yolov1_tf.training.losses.teaching import taught
 from yolov1_tf.training.recipes import RECIPES, Recipe
 from yolov1_tf.training.starting_point import recipe_name
-from yolov1_tf.training.teaching import taught
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from keras import ops
 from yolov1_edge.errors import InputError
 from yolov1_edge.spec import ModelSpec
 from yolov1_tf.models.network import Network
-from yolov1_tf.training.batches import Batch
-from yolov1_tf.training.grid_loss import GridLoss, Tensor
-from yolov1_tf.training.learner import Task
+from yolov1_tf.training.inputs.batches import Batch
+from yolov1_tf.training.learners.learner import Task
+from yolov1_tf.training.losses.grid import GridLoss, Tensor
 
 TEMPERATURE = 2.0
 WEIGHT = 1.0

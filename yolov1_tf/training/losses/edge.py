@@ -8,8 +8,8 @@ import numpy as np
 from keras import ops
 
 from yolov1_edge.spec import ModelSpec
-from yolov1_tf.training.batches import IGNORED, REAL
-from yolov1_tf.training.grid_loss import EPSILON, GridLoss, Tensor, first_best, iou, overlap_and_union
+from yolov1_tf.training.inputs.batches import IGNORED, REAL
+from yolov1_tf.training.losses.grid import EPSILON, GridLoss, Tensor, first_best, iou, overlap_and_union
 
 BOX_WEIGHT = 2.5
 LABEL_SMOOTHING = 0.02

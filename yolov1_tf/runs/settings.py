@@ -11,8 +11,8 @@ import yaml
 from yolov1_edge.errors import InputError, unknown_name
 from yolov1_edge.spec import RESIZE_MODES
 from yolov1_tf.loading import PAPER_MODELS
-from yolov1_tf.text_files import read_yaml
-from yolov1_tf.values import Parser, input_size, number, one_of, switch, text, texts, width_and_height
+from yolov1_tf.parsing.text_files import read_yaml
+from yolov1_tf.parsing.values import Parser, input_size, number, one_of, switch, text, texts, width_and_height
 
 MODELS = ("edge-n", "edge-s", "edge-m", *PAPER_MODELS)
 

@@ -9,7 +9,7 @@ from typing import Any
 from yolov1_edge.errors import InputError
 from yolov1_tf.datasets.folder import FileIndex, Folder, only_image, path_parts, split_named
 from yolov1_tf.datasets.record import Annotation, Catalog, Label, Problem, class_name
-from yolov1_tf.text_files import read_lines, read_text, read_yaml
+from yolov1_tf.parsing.text_files import read_lines, read_text, read_yaml
 
 # Exporters round, and some do not clip. Beyond this a value must be in pixels.
 _MAX_FRACTION = 1.5

@@ -8,9 +8,9 @@ from typing import Iterator, Sequence
 import keras
 import tensorflow as tf
 
-from yolov1_tf.cluster import in_cluster, is_chief
-from yolov1_tf.training.batches import Batch, Batches
-from yolov1_tf.training.learner import Learner, Task
+from yolov1_tf.runs.cluster import in_cluster, is_chief
+from yolov1_tf.training.inputs.batches import Batch, Batches
+from yolov1_tf.training.learners.learner import Learner, Task
 
 
 @lru_cache(maxsize=1)

@@ -7,8 +7,8 @@ from typing import Iterator
 import jax
 import keras
 
-from yolov1_tf.training.batches import Batch, Batches
-from yolov1_tf.training.learner import Learner, Task, Tensor
+from yolov1_tf.training.inputs.batches import Batch, Batches
+from yolov1_tf.training.learners.learner import Learner, Task, Tensor
 
 
 class BackendLearner(Learner):

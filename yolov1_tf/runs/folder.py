@@ -12,7 +12,7 @@ from typing import Iterator, Sequence
 from yolov1_edge.atomic import write_text
 from yolov1_edge.errors import InputError
 from yolov1_tf.loading import BEST_MODEL
-from yolov1_tf.settings import Settings, read_options
+from yolov1_tf.runs.settings import Settings, read_options
 
 RUNS = Path("runs")
 SETTINGS_FILE = "settings.yaml"

@@ -5,8 +5,8 @@ from __future__ import annotations
 from keras import ops
 
 from yolov1_edge.spec import ModelSpec
-from yolov1_tf.training.batches import REAL
-from yolov1_tf.training.grid_loss import GridLoss, Predictions, Tensor, first_best, iou
+from yolov1_tf.training.inputs.batches import REAL
+from yolov1_tf.training.losses.grid import GridLoss, Predictions, Tensor, first_best, iou
 
 LAMBDA_COORD = 5.0
 LAMBDA_NOOBJ = 0.5

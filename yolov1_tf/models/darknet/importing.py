@@ -11,10 +11,10 @@ import numpy as np
 
 from yolov1_edge.errors import InputError
 from yolov1_edge.spec import ModelSpec
-from yolov1_tf.datasets.voc import VOC_CLASSES
-from yolov1_tf.models.darknet import NORM_EPSILON, Layer, darknet_model, named_layers
+from yolov1_tf.datasets.formats.voc import VOC_CLASSES
+from yolov1_tf.models.darknet.layers import NORM_EPSILON, Layer, darknet_model, named_layers
 from yolov1_tf.models.network import OUTPUT_LAYER, Network
-from yolov1_tf.text_files import read_text
+from yolov1_tf.parsing.text_files import read_text
 
 IMPORTED = "imported"
 _ALIASES = {"network": "net", "conv": "convolutional", "conn": "connected", "max": "maxpool"}

@@ -8,8 +8,8 @@ import keras
 import numpy as np
 from keras import ops
 
+from yolov1_tf.models.backbones.mobilenet_v2 import PREFIX
 from yolov1_tf.models.catalogue import is_edge
-from yolov1_tf.models.mobilenet_v2 import PREFIX
 from yolov1_tf.models.network import OUTPUT_LAYER, Network
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from keras import ops
 
-from yolov1_tf.training.grid_loss import GridLoss, Tensor
+from yolov1_tf.training.losses.grid import GridLoss, Tensor
 
 BOX_WEIGHT = 5.0
 _BACKGROUND = 0.002  # Even an empty cell's box and classes count a little, so that they cannot drift.

@@ -1,4 +1,4 @@
-"""Starting Keras quietly and at full speed. Packages that use Keras call `start` before they import it."""
+"""Starting Keras quietly and at full speed."""
 
 from __future__ import annotations
 
@@ -36,17 +36,23 @@ def silenced(*descriptors: int) -> Iterator[None]:
 
 @lru_cache(maxsize=1)
 def start() -> None:
+    """Import Keras. Entry points call this before they import any module that uses it."""
     backend = os.environ.get("KERAS_BACKEND", "tensorflow")
     for package in (backend, "keras"):
         if importlib.util.find_spec(package) is None:
             raise missing_extra(package, "jax" if backend == "jax" else "train")
+    configure()
+    with silenced(2):
+        import keras  # noqa: F401
+
+
+def configure() -> None:
+    """Set what TensorFlow reads as it is imported, unless the user has."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     if platform.machine() in ("x86_64", "AMD64"):
         # TensorFlow leaves oneDNN off on AMD and older Intel processors, where it is faster too.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-    with silenced(2):
-        import keras  # noqa: F401
 
 
 def keep_freed_memory() -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from yolov1_edge.errors import InputError
 from yolov1_tf.models.network import OUTPUT_LAYER
-from yolov1_tf.training.batches import Batch, Batches
+from yolov1_tf.training.inputs.batches import Batch, Batches
 
 Tensor = Any
 
@@ -79,7 +79,7 @@ def learner_type() -> Any:
     backend = keras.backend.backend()
     if backend not in ("tensorflow", "jax"):
         raise InputError(f"Training runs on TensorFlow or JAX, not {backend}. Set KERAS_BACKEND=tensorflow.")
-    return importlib.import_module(f"yolov1_tf.training.{backend}_learner").BackendLearner
+    return importlib.import_module(f"yolov1_tf.training.learners.{backend}_learner").BackendLearner
 
 
 def _copy(model: keras.Model, precision: str, synchronized: bool) -> keras.Model:

@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from yolov1_edge.errors import InputError
 from yolov1_tf.datasets.folder import Folder, only_image, split_named
 from yolov1_tf.datasets.record import Annotation, Catalog, Label, Problem, class_name, refuse
-from yolov1_tf.text_files import MAX_COLLECTION_BYTES, read_text
+from yolov1_tf.parsing.text_files import MAX_COLLECTION_BYTES, read_text
 
 _OTHER_TASKS = ("captions_", "person_keypoints_", "stuff_", "panoptic_", "image_info_")
 

@@ -13,7 +13,7 @@ from xml.parsers import expat
 from yolov1_edge.errors import InputError
 from yolov1_tf.datasets.folder import FileIndex, Folder, only_image, path_parts, split_named
 from yolov1_tf.datasets.record import Annotation, Catalog, Label, class_name, refuse
-from yolov1_tf.text_files import MAX_NESTING, read_bytes, read_lines
+from yolov1_tf.parsing.text_files import MAX_NESTING, read_bytes, read_lines
 
 VOC_CLASSES = (
     *("aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow", "diningtable", "dog"),

@@ -10,7 +10,7 @@ import numpy as np
 from keras import ops
 
 from yolov1_edge.preprocessing import PAD_VALUE
-from yolov1_tf.training.batches import ABSENT, IGNORED, Batch
+from yolov1_tf.training.inputs.batches import ABSENT, IGNORED, Batch
 
 Tensor = Any
 _MIN_VISIBLE = 0.3  # An object cropped to less than this share is ignored.

@@ -1,0 +1,1 @@
+"""The paper's networks, and darknet's files."""

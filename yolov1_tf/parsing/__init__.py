@@ -1,0 +1,1 @@
+"""Reading what people type and save: option values, text files and YAML."""

@@ -1,0 +1,1 @@
+"""The run folder: its settings, checkpoints, history and images."""

@@ -1,0 +1,1 @@
+"""The training step on each Keras backend, and the optimizers."""
