@@ -97,6 +97,18 @@ def test_one_bad_image_is_named_and_the_rest_are_done(yolov1):
     assert sorted(path.name for path in Path("photos").glob("cat*")) == ["cat-2.jpg", "cat-3.JPG", "cat.jpg"]
 
 
+def test_json_lines_record_the_threshold(yolov1, detector):
+    assert json.loads(yolov1("detect", PHOTO, "--json").out)["conf"] == detector.conf
+    assert json.loads(yolov1("detect", PHOTO, "--json", "--conf", "0.005").out)["conf"] == 0.005
+
+
+def test_quiet_prints_errors_but_no_results(yolov1):
+    status, out, err = yolov1("detect", PHOTO, "nothing.jpg", "--quiet", "--save", "drawn")
+    assert (status, out) == (1, "")
+    assert "nothing.jpg does not exist" in err
+    assert Path("drawn", PHOTO.name).exists()
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [

@@ -9,9 +9,10 @@ import signal
 import sys
 import threading
 from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
-from yolov1_edge import Detections, Frame, InputError, Sources
+from yolov1_edge import Detections, Detector, Frame, InputError, Sources
 from yolov1_edge.outputs import Output
 from yolov1_tf.cli.options import add_backend_options, add_detector_options, checked, names
 from yolov1_tf.loading import load_detector
@@ -33,7 +34,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_backend_options(parser)
     parser.add_argument("--camera-size", type=checked(width_and_height), metavar="WxH", help="for a local camera")
     parser.add_argument("--frames", type=checked(number(int, 1)), metavar="N", help="stop after this many results")
-    parser.add_argument("--json", action="store_true", help="print a line of JSON for each image or frame")
+    printing = parser.add_mutually_exclusive_group()
+    printing.add_argument("--json", action="store_true", help="print a line of JSON for each image or frame")
+    printing.add_argument("--quiet", action="store_true", help="print no results; messages and errors still appear")
     parser.add_argument("--save", type=Path, metavar="DIR", help="write pictures and videos with their boxes drawn")
     parser.add_argument("--labels", type=Path, metavar="DIR", help="write YOLO label files; existing ones are kept")
     parser.add_argument("--preview", action="store_true", help="serve a live page on 127.0.0.1:8000")
@@ -54,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():  # systemd stops a service with SIGTERM.
             stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
-        outputs = _outputs(args, sources, detector.spec.class_names, stack)
+        outputs = _outputs(args, sources, detector, stack)
         try:
             for frame, found in stack.enter_context(closing(detector.stream(sources, report))):
                 for output in outputs:
@@ -70,8 +73,10 @@ def run(args: argparse.Namespace) -> int:
     return 1 if failures else 0
 
 
-def _outputs(args: argparse.Namespace, sources: Sources, classes: tuple[str, ...], stack: ExitStack) -> list[Output]:
-    outputs: list[Output] = [_print_json if args.json else _print_text]
+def _outputs(args: argparse.Namespace, sources: Sources, detector: Detector, stack: ExitStack) -> list[Output]:
+    outputs: list[Output] = []
+    if not args.quiet:
+        outputs.append(partial(_print_json, detector.conf) if args.json else _print_text)
     if sys.stderr.isatty() and not sys.stdout.isatty() and not sources.is_one_image:  # Or the results show progress.
         from tqdm import tqdm
 
@@ -86,7 +91,7 @@ def _outputs(args: argparse.Namespace, sources: Sources, classes: tuple[str, ...
     if args.labels:
         from yolov1_edge.outputs.labels import yolo_labels
 
-        outputs.append(stack.enter_context(yolo_labels(args.labels, sources, classes)))
+        outputs.append(stack.enter_context(yolo_labels(args.labels, sources, detector.spec.class_names)))
     if args.save:
         from yolov1_edge.outputs.annotated import annotated
 
@@ -94,8 +99,8 @@ def _outputs(args: argparse.Namespace, sources: Sources, classes: tuple[str, ...
     return outputs
 
 
-def _print_json(frame: Frame, found: Detections) -> None:
-    sys.stdout.write(json.dumps({**frame.to_dict(), **found.to_dict()}) + "\n")
+def _print_json(conf: float, frame: Frame, found: Detections) -> None:
+    sys.stdout.write(json.dumps({**frame.to_dict(), "conf": conf, **found.to_dict()}) + "\n")
     sys.stdout.flush()
 
 
