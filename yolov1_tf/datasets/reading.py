@@ -13,7 +13,7 @@ from yolov1_tf.datasets.forking import map_slices
 from yolov1_tf.datasets.formats.coco import catalog_coco
 from yolov1_tf.datasets.formats.voc import catalog_voc
 from yolov1_tf.datasets.formats.yolo import catalog_yolo, find_class_file
-from yolov1_tf.datasets.record import Catalog, Dataset, Problem, make_record
+from yolov1_tf.datasets.record import Annotation, Catalog, Dataset, Problem, make_record
 
 log = logging.getLogger(__name__)
 
@@ -121,12 +121,31 @@ def _read_part(catalog: Catalog, images: Sequence[Path]) -> Dataset:
 
 def read_split(catalogs: Sequence[Catalog], split: str | None = None, defaults: Sequence[str] = ("all",)) -> Dataset:
     """Read `split` of every catalog, or else the first of `defaults` that each has, and say which."""
+    wanted = [split] if split else defaults
     dataset = Dataset()
+    having = [catalog for catalog in catalogs if any(split_images(catalog, name) for name in wanted)]
     for catalog in catalogs:
-        name, images = choose_split(catalog, [split] if split else defaults)
+        if having and catalog not in having:
+            log.warning("Not reading %s, which has no '%s' split.", catalog.root, wanted[0])
+            continue
+        name, images = choose_split(catalog, wanted)
         log.info("Reading %s: split '%s', %d images", catalog.root, name, len(images))
         dataset += read_images(catalog, images)
     return dataset
+
+
+def catalog_photos(source: str | Path) -> Catalog:
+    """Take every image under a folder as one that shows no object."""
+    root = Path(os.path.abspath(os.path.expanduser(source)))
+    images = Folder(root).images
+    if not images:
+        raise InputError(f"There are no images in {source}. Give a folder of photos.")
+    return Catalog(root, dict.fromkeys(images, lambda: Annotation([], None)), {"train": images})
+
+
+def read_photos(data: Data) -> Dataset:
+    """Read folders of photos as records with no objects."""
+    return read_split([catalog_photos(source) for source in as_sources(data)])
 
 
 def report_problems(problems: Sequence[Problem]) -> None:

@@ -83,7 +83,7 @@ class Annotation(NamedTuple):
     size_wh: tuple[float, float] | None
 
 
-@dataclass
+@dataclass(eq=False)
 class Catalog:
     """What a reader found in a folder. Annotations are read only when their split is asked for."""
 
