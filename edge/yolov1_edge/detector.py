@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from contextlib import closing
 from typing import Callable, Generator, Iterable, Iterator, Sequence
@@ -12,7 +13,7 @@ from yolov1_edge.backends import Backend, open_backend
 from yolov1_edge.backends.lanes import Lanes
 from yolov1_edge.decoding import Decoder
 from yolov1_edge.detections import Detections
-from yolov1_edge.errors import InputError, check_classes, raise_error
+from yolov1_edge.errors import InputError, raise_error
 from yolov1_edge.images import ImageLike
 from yolov1_edge.parallel import batched, ordered_map, worker_count
 from yolov1_edge.preprocessing import preprocess
@@ -32,7 +33,7 @@ class Detector:
         conf: the lowest score to report; by default the model's own, or else 0.25.
         iou: of two boxes of one class that overlap more than this, the weaker is dropped.
         threads: threads for the network. By default one image gets up to four, and many images get every core.
-        classes: the names of the classes to report; by default all.
+        classes: the names of the classes to report; by default all. "vehicle=car+bus" reports two as one.
         delegate: the path of a TFLite delegate's library.
     """
 
@@ -51,14 +52,24 @@ class Detector:
         self.backend, self.spec = backend, backend.spec
         self.conf, self.iou = self.default_conf if conf is None else conf, iou
         wanted = [classes] if isinstance(classes, str) else list(classes)
-        check_classes(wanted, self.spec.class_names)
-        self.decoder = Decoder(self.spec, *backend.output_quantization, set(wanted), backend.name)
+        self.decoder = Decoder(self.spec, *backend.output_quantization, wanted, backend.name)
         self._single = Lanes(lambda: backend)
         self._many = Lanes(backend.twin, threads or worker_count()) if backend.twin else self._single
 
     @property
     def default_conf(self) -> float:
         return DEFAULT_CONF if self.spec.conf is None else self.spec.conf
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        """What a `class_id` indexes: the model's classes, and then the new names of any merged classes."""
+        return self.decoder.groups.names
+
+    def with_conf(self, conf: float) -> Detector:
+        """Return a detector with another threshold. It shares this one's network, so it costs nothing to make."""
+        other = copy.copy(self)
+        other.conf = conf
+        return other
 
     def __call__(self, image: ImageLike) -> Detections:
         """Detect in a path, encoded bytes, a PIL image or a (height, width, 3) RGB uint8 array."""
@@ -96,8 +107,8 @@ class Detector:
                 yield frame, self(frame.image)
 
     def infer(self, pixels: Sequence[np.ndarray]) -> np.ndarray:
-        """Run the network alone on a batch of preprocessed inputs. `self.decoder` reads the result."""
-        return self._single.run(pixels)
+        """Run the network alone on any number of preprocessed inputs. `self.decoder` reads the result."""
+        return np.concatenate([self._single.run(batch) for batch in batched(pixels, self.backend.batch_size)])
 
     def _detect(self, images: Sequence[ImageLike], lanes: Lanes) -> list[Detections]:
         pixels, placements = zip(*(preprocess(image, self.spec) for image in images))
