@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import io
 import os
-import warnings
 from contextlib import contextmanager
 from typing import Iterator, NamedTuple, Union
 
@@ -32,8 +31,6 @@ TURNS = {
     8: (True, False, True),
 }
 NO_TURN = (False, False, False)
-
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS is the limit here.
 
 
 class Picture(NamedTuple):

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import json
 import zipfile
-from dataclasses import asdict, dataclass
+import zlib
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from yolov1_edge import checksum
 from yolov1_edge.errors import InputError
 
 FORMAT_VERSION = 3
@@ -45,7 +47,8 @@ class ModelSpec:
     # Each layer's share of the error that int8 adds to the output, largest first.
     layer_errors: tuple[tuple[str, float], ...] = ()
     # Formats 1 and 2 have none of what follows.
-    seen: str = ""  # Which images it was trained on, as text that gives away no picture or path.
+    # Which images it was trained on, as text that gives away no picture or path. It can be very long.
+    seen: str = field(default="", repr=False)
     tile: int = 0  # The width of the tiles that it was trained on, in the image's own pixels; 0 is whole images.
     voting: bool = False  # Whether NMS averages each kept box with those that it suppresses.
     standalone: bool = False  # Whether the file decodes and suppresses boxes by itself.
@@ -99,11 +102,15 @@ class ModelSpec:
 
     @classmethod
     def read(cls, path: Path) -> ModelSpec:
-        """Read the spec of a .keras file, which is a ZIP archive, or of a .tflite file, which ends in one."""
+        """Read the spec of a .keras file, which is a ZIP archive, or of a .tflite file, which ends in one.
+
+        The whole file is checked against its checksum first.
+        """
+        checksum.verify(path)
         try:
             with zipfile.ZipFile(path) as archive, archive.open(SPEC_NAME) as member:
                 text = member.read(MAX_SPEC_BYTES)
-        except (zipfile.BadZipFile, KeyError) as error:
+        except (zipfile.BadZipFile, zlib.error, KeyError, EOFError, ValueError, RuntimeError) as error:
             raise InputError(
                 f"{path} is not a complete yolov1 model. Copy it again, or make one with `yolov1 train` "
                 "and `yolov1 convert`."
@@ -111,5 +118,8 @@ class ModelSpec:
         return cls.from_json(text, path)
 
     def append_to(self, path: Path) -> None:
+        """Finish a .keras or .tflite file with this spec and a checksum. Nothing may change the file afterwards."""
         with zipfile.ZipFile(path, "a") as archive:
             archive.writestr(zipfile.ZipInfo(SPEC_NAME), self.to_json())
+            archive.comment = checksum.BLANK.encode()
+        checksum.seal(path)

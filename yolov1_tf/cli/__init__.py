@@ -8,7 +8,10 @@ import io
 import logging
 import os
 import sys
+import warnings
 from typing import NoReturn, Sequence
+
+from PIL.Image import DecompressionBombWarning
 
 from yolov1_edge.errors import InputError, missing_extra
 from yolov1_edge.sources.addresses import without_secrets
@@ -54,6 +57,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A file's name need not be valid text.
+    warnings.simplefilter("ignore", DecompressionBombWarning)  # Images have a limit of our own, MAX_PIXELS.
     for logger in (log, logging.getLogger("yolov1_edge")):
         logger.handlers, logger.propagate = [logging.StreamHandler()], False
         logger.setLevel(logging.INFO)

@@ -10,6 +10,7 @@ from typing import Any, Callable, Sequence
 
 import numpy as np
 
+from yolov1_edge import checksum
 from yolov1_edge.backends import Backend, check_shapes
 from yolov1_edge.errors import InputError, missing_extra
 from yolov1_edge.spec import SPEC_NAME, ModelSpec
@@ -31,6 +32,7 @@ class OnnxBackend:
             import onnxruntime
         except ImportError:
             raise InputError(f"{missing_extra('onnxruntime', 'onnx')}. A Jetson needs NVIDIA's build.") from None
+        checksum.verify(path)
         content = path.read_bytes()  # Given a path, the runtime would also read any files that the model names.
         wanted = [provider for provider in _NAMES if provider in onnxruntime.get_available_providers()]
         providers = [
