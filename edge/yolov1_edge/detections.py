@@ -64,3 +64,10 @@ class Detections:
         picture = to_pillow(read_image(image).pixels)
         scale = np.tile(np.divide(picture.size, self.size_wh), 2)
         return draw_boxes(picture, self.xyxy * scale, self.captions, self.class_id.tolist())
+
+    def paint(self, pixels: np.ndarray) -> None:
+        """Like `draw`, in place on an RGB array, which is much faster for video."""
+        from yolov1_edge.drawing import paint_boxes
+
+        scale = np.tile(np.divide(pixels.shape[1::-1], self.size_wh), 2)
+        paint_boxes(pixels, self.xyxy * scale, self.captions, self.class_id.tolist())
