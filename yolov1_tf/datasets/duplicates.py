@@ -8,11 +8,14 @@ from typing import Mapping, Sequence
 
 import numpy as np
 from PIL import Image
+from tqdm import tqdm
 
-from yolov1_edge.images import read_image
-from yolov1_tf.datasets.record import Record
+from yolov1_edge.errors import InputError
+from yolov1_edge.images import open_image, read_image, turn_of
+from yolov1_edge.parallel import ordered_map
+from yolov1_tf.datasets.record import Problem, Record
 
-_SIDE = 32
+THUMBNAIL_SIDE = 32
 # How many grey levels any patch of two thumbnails may differ by, once their exposure is matched. A fixed camera's
 # scenes can differ in one small object only, so photos whose boxes disagree must be much closer.
 _SAME_BOXES, _OTHER_BOXES = 36, 5
@@ -23,8 +26,34 @@ _NEIGHBOURS = 16
 
 def thumbnail(path: Path) -> np.ndarray:
     """Decode the image, which proves it readable, and return (32, 32) grey levels."""
-    pixels = read_image(path, (4 * _SIDE, 4 * _SIDE)).pixels
-    return np.asarray(Image.fromarray(pixels).convert("L").resize((_SIDE, _SIDE), Image.Resampling.BOX))
+    with open_image(path) as image:
+        stored_width = image.width
+        full_size = image.size[::-1] if turn_of(image)[0] else image.size
+        image.draft("L", (2 * THUMBNAIL_SIDE, 2 * THUMBNAIL_SIDE))  # A JPEG is quicker to decode small and grey.
+        reduction = round(stored_width / image.width)
+        grey = Image.fromarray(read_image(image).pixels).convert("L")
+    # A reduced decode rounds its size up, so its last row and column are only partly the image.
+    extent = (0, 0, min(grey.width, full_size[0] / reduction), min(grey.height, full_size[1] / reduction))
+    return np.asarray(grey.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.HAMMING, extent))
+
+
+def thumbnails_of(paths: Sequence[Path]) -> tuple[dict[Path, np.ndarray], list[Problem]]:
+    """Decode the images on every core. Returns the thumbnails of those that can be read, and what ails the rest."""
+
+    def attempt(path: Path) -> np.ndarray | Problem:
+        try:
+            return thumbnail(path)
+        except InputError as error:
+            return Problem("image", str(error))
+
+    thumbnails, problems = {}, []
+    progress = tqdm(paths, "Checking images", disable=None, leave=False, delay=1)
+    for path, result in zip(paths, ordered_map(attempt, progress)):
+        if isinstance(result, Problem):
+            problems.append(result)
+        else:
+            thumbnails[path] = result
+    return thumbnails, problems
 
 
 def duplicate_groups(records: Sequence[Record], thumbnails: Mapping[Path, np.ndarray]) -> dict[Path, int]:
