@@ -13,7 +13,8 @@ from tqdm import tqdm
 
 from yolov1_edge import Detections, Detector
 from yolov1_edge.parallel import ordered_map
-from yolov1_edge.preprocessing import preprocess, resize_bilinear
+from yolov1_edge.preprocessing import preprocess
+from yolov1_edge.resizing import resize_bilinear
 from yolov1_tf.cli.options import print_table
 from yolov1_tf.datasets.record import Record
 from yolov1_tf.evaluation.average_precision import score_detections

@@ -3,22 +3,28 @@
 from __future__ import annotations
 
 import io
+import itertools
 import os
-from contextlib import contextmanager
-from typing import Iterator, NamedTuple, Union
+import re
+from contextlib import contextmanager, suppress
+from typing import Any, Iterator, NamedTuple, Union
 
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
+from yolov1_edge.deep_images import to_eight_bits
 from yolov1_edge.errors import InputError
 
 ImageLike = Union[str, "os.PathLike[str]", bytes, Image.Image, np.ndarray]
 
 IMAGE_SUFFIXES = frozenset(
-    [".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp", ".tif", ".tiff", ".gif", ".ppm", ".pgm", ".heic", ".heif"]
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".bmp", ".tif", ".tiff", ".gif", ".ppm", ".pgm", ".pnm"}
+    | {".webp", ".avif", ".heic", ".heif"}
 )
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "TIFF")  # Not EPS, for which Pillow runs Ghostscript.
+_DEEP_COLOUR = re.compile(r"'RGB[AX]?;16[BLN]'")  # Pillow's names for how such pixels are stored.
 MAX_PIXELS = 120_000_000
+_MAX_BYTES_AT_ONCE = 32 << 20
 _ORIENTATION_TAG = 0x0112
 # EXIF orientation → (swap the axes, then mirror left-right, then mirror top-bottom) to stand the image upright.
 TURNS = {
@@ -41,7 +47,11 @@ class Picture(NamedTuple):
 
 
 def read_image(source: ImageLike, at_least_hw: tuple[int, int] | None = None) -> Picture:
-    """Decode `source`. With `at_least_hw`, a JPEG is decoded at the smallest fraction that keeps that size."""
+    """Decode `source`.
+
+    A caller that will resize the pixels gives `at_least_hw`. A JPEG is then decoded at the smallest fraction that
+    keeps that size, and its pixels may be a view with a gap after each; see `as_stored`.
+    """
     if isinstance(source, np.ndarray):
         if source.dtype != np.uint8 or source.ndim != 3 or source.shape[2] != 3 or not source.size:
             raise InputError(
@@ -49,21 +59,38 @@ def read_image(source: ImageLike, at_least_hw: tuple[int, int] | None = None) ->
             )
         return Picture(source, (source.shape[1], source.shape[0]))
     with open_image(source) as image:
-        swap, mirror_x, mirror_y = turn_of(image)
-        size_wh = image.size[::-1] if swap else image.size
-        if at_least_hw and image is not source:  # A caller's own image must not shrink.
-            image.draft(None, at_least_hw if swap else at_least_hw[::-1])
-        pixels = _to_rgb(image)
-    if swap:
-        pixels = pixels.swapaxes(0, 1)
-    return Picture(pixels[:: -1 if mirror_y else 1, :: -1 if mirror_x else 1], size_wh)
+        turn = turn_of(image)
+        size_wh = image.size[::-1] if turn[0] else image.size
+        if image is not source:  # A caller's own image must stay as it is.
+            if at_least_hw and image.format in ("JPEG", "MPO"):
+                image.draft(None, at_least_hw if turn[0] else at_least_hw[::-1])
+                pixels = _decode_in_place(image) if turn == NO_TURN else None
+                if pixels is not None:
+                    return Picture(pixels, size_wh)
+            elif image.format in ("PNG", "TIFF") and _DEEP_COLOUR.search(str(image.tile[:1])):
+                image = _deep_colour(image, source)
+        return Picture(_to_rgb(_upright(image, turn)), size_wh)
+
+
+def as_stored(pixels: np.ndarray) -> tuple[np.ndarray, str]:
+    """Return the array that RGB `pixels` is a view of, and the order of its channels: RGB, BGR, RGBX or BGRX.
+
+    Libraries copy a view such as `bgr[..., ::-1]` or `rgba[..., :3]` byte by byte, which takes longer than detecting.
+    """
+    order = "RGB"
+    if pixels.strides[2] == -1:
+        pixels, order = pixels[..., ::-1], "BGR"
+    if pixels.strides[1:] == (4, 1) and isinstance(pixels.base, np.ndarray):
+        offset = pixels.ctypes.data - pixels.base.ctypes.data
+        with suppress(ValueError):  # The last pixel has no fourth byte.
+            return np.ndarray((*pixels.shape[:2], 4), np.uint8, pixels.base, offset, pixels.strides), f"{order}X"
+    return pixels, order
 
 
 def to_pillow(pixels: np.ndarray) -> Image.Image:
-    """Return a copy to draw on. Pillow reorders the channels of a `bgr[..., ::-1]` view far faster than numpy."""
-    if pixels.strides[2] == -1:
-        return Image.frombytes("RGB", pixels.shape[1::-1], pixels[..., ::-1].tobytes(), "raw", "BGR")
-    return Image.fromarray(pixels)
+    """Return a copy to draw on."""
+    stored, order = as_stored(pixels)
+    return Image.frombytes("RGB", pixels.shape[1::-1], np.ascontiguousarray(stored).data, "raw", order)
 
 
 def turn_of(image: Image.Image) -> tuple[bool, bool, bool]:
@@ -96,7 +123,7 @@ def open_image(source: str | os.PathLike[str] | bytes | Image.Image) -> Iterator
         raise InputError(f"{name} does not exist. Check the path.") from error
     except Image.DecompressionBombError as error:
         raise InputError(f"{name} has over {MAX_PIXELS // 10**6} megapixels. Scale it down or tile it.") from error
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
         reason = "unknown format" if isinstance(error, UnidentifiedImageError) else error
         raise InputError(f"{name} is not a readable image ({reason}). Replace or remove it.") from error
 
@@ -106,20 +133,59 @@ def _open(source: str | os.PathLike[str] | bytes, name: str) -> Image.Image:
     try:
         return Image.open(file, formats=_FORMATS)
     except UnidentifiedImageError:
-        try:
+        with suppress(ImportError):
             from pillow_heif import register_heif_opener
-        except ImportError:
-            if name.lower().endswith((".heic", ".heif")):
-                raise InputError(f"{name} is a HEIC image. To read it, run: pip install pillow-heif") from None
-        else:
+
             register_heif_opener()
-            return Image.open(file, formats=["HEIF"])
-        raise
+        Image.init()
+        suffix = os.path.splitext(name)[1].lower()
+        if suffix == ".avif" and "AVIF" not in Image.OPEN:
+            raise InputError(f"{name} is an AVIF image. To read it, run: pip install 'pillow>=11.3'") from None
+        if suffix in (".heic", ".heif") and "HEIF" not in Image.OPEN:
+            raise InputError(f"{name} is a HEIC image. To read it, run: pip install pillow-heif") from None
+        return Image.open(file, formats=[kind for kind in ("AVIF", "HEIF") if kind in Image.OPEN])
+
+
+def _decode_in_place(jpeg: Any) -> np.ndarray | None:
+    """Have Pillow decode a colour JPEG straight into an array, which saves two copies of its pixels.
+
+    Return None for any other JPEG, and for a broken one, so that Pillow's usual way decides what is wrong with it.
+    """
+    if jpeg.mode != "RGB" or not jpeg.tile or jpeg.fp.seek(0, os.SEEK_END) > _MAX_BYTES_AT_ONCE:
+        return None
+    decoder, _, start, arguments = jpeg.tile[0]
+    jpeg.fp.seek(start)
+    padded = np.empty((jpeg.height, jpeg.width, 4), np.uint8)
+    target = Image.frombuffer("RGBX", jpeg.size, padded.data, "raw", "RGBX", 0, 1)
+    try:
+        target.frombytes(jpeg.fp.read(), decoder, (*arguments, *jpeg.decoderconfig))
+    except ValueError:
+        return None
+    return padded[..., :3]
+
+
+def _deep_colour(image: Image.Image, source: Any) -> Image.Image:
+    """Pillow keeps only the high byte of 16-bit colour. Decoding again in the other byte order gives the low one."""
+    with _open(source, "") as again:
+        other_order = "L" if ";16B" in str(again.tile[0]) else "B"
+        for index, (decoder, box, start, arguments) in enumerate(again.tile):
+            mode, *rest = [arguments] if isinstance(arguments, str) else arguments
+            tile = (decoder, box, start, (mode[:-1] + other_order, *rest))
+            again.tile[index] = getattr(again.tile[index], "_make", tuple)(tile)  # Named, from Pillow 11 on.
+        low = np.asarray(again)[..., :3]
+    return Image.fromarray(to_eight_bits(np.asarray(image)[..., :3].astype(np.uint16) << 8 | low))
+
+
+def _upright(image: Image.Image, turn: tuple[bool, bool, bool]) -> Image.Image:
+    steps = (Image.Transpose.TRANSPOSE, Image.Transpose.FLIP_LEFT_RIGHT, Image.Transpose.FLIP_TOP_BOTTOM)
+    for step in itertools.compress(steps, turn):
+        image = image.transpose(step)
+    return image
 
 
 def _to_rgb(image: Image.Image) -> np.ndarray:
-    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white.
-        image = Image.fromarray((np.clip(np.asarray(image), 0, 65535) >> 8).astype(np.uint8))
+    if image.mode.startswith(("I", "F")):  # Pillow would clip these to black and white.
+        image = Image.fromarray(to_eight_bits(np.asarray(image)))
     elif image.mode == "P":
         image = image.convert("RGBA")
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))

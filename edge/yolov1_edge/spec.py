@@ -10,10 +10,12 @@ from pathlib import Path
 
 from yolov1_edge import checksum
 from yolov1_edge.errors import InputError
+from yolov1_edge.layout import CellLayout
 
 FORMAT_VERSION = 3
 SPEC_NAME = "yolov1.json"
-MAX_SPEC_BYTES = 4 << 20
+MAX_SPEC_BYTES = 8 << 20
+MIN_TILE = 32
 RESIZE_MODES = ("stretch", "letterbox")
 CODINGS = ("linear", "logit")
 
@@ -22,9 +24,7 @@ CODINGS = ("linear", "logit")
 class ModelSpec:
     """Everything needed to feed a network and to read its output.
 
-    The input is RGB in 0..1. The output is (rows, columns, channels). A cell's channels are B times
-    (x, y, √w, √h, confidence), then the C classes, once for the cell or once for each box.
-    x and y count cells from the cell's top-left corner; w and h are fractions of the input.
+    The input is RGB in 0..1. The output is (rows, columns, channels), and layout.py says what each channel means.
     """
 
     architecture: str
@@ -65,6 +65,8 @@ class ModelSpec:
             raise InputError(f"Expected an output scale and offset for each of {self.channels} channels.")
         if not 0 <= (self.conf or 0) <= 1:
             raise InputError(f"Expected a threshold between 0 and 1, not {self.conf}.")
+        if type(self.tile) is not int or (self.tile and self.tile < MIN_TILE):
+            raise InputError(f"Expected a tile width of 0, or of {MIN_TILE} pixels or more, not {self.tile}.")
         object.__setattr__(self, "layer_errors", tuple((str(name), float(share)) for name, share in self.layer_errors))
 
     @property
@@ -80,8 +82,12 @@ class ModelSpec:
         return self.grid_hw[1], self.grid_hw[0]
 
     @property
+    def layout(self) -> CellLayout:
+        return CellLayout(self.boxes_per_cell, len(self.class_names), self.class_sets)
+
+    @property
     def channels(self) -> int:
-        return 5 * self.boxes_per_cell + self.class_sets * len(self.class_names)
+        return self.layout.channels
 
     def to_json(self) -> str:
         return json.dumps({"format_version": FORMAT_VERSION, **asdict(self)})

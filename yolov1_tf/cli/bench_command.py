@@ -7,7 +7,7 @@ import json
 from pathlib import Path
 
 from yolov1_edge.detector import DEFAULT_MODEL
-from yolov1_edge.preprocessing import opencv
+from yolov1_edge.resizing import resizer
 from yolov1_tf.cli.options import MODEL_HELP, add_backend_options, checked, print_table
 from yolov1_tf.device.processor import this_processor
 from yolov1_tf.device.timing import bench
@@ -29,12 +29,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     results = bench(args.models or [DEFAULT_MODEL], args.image, args.runs, args.threads, args.delegate or "")
-    processor, resizer = this_processor(), "OpenCV" if opencv() else "numpy"
+    processor = this_processor()
     if args.json:
-        facts = {"processor": processor._asdict(), "threads": args.threads, "resizer": resizer, "runs": args.runs}
+        facts = {"processor": processor._asdict(), "threads": args.threads, "resizer": resizer(), "runs": args.runs}
         print(json.dumps({**facts, "models": results}))
         return
-    print(f"{processor}\nThreads: {args.threads or 'default'}. Resizing with {resizer}. {args.runs} runs.\n")
+    print(f"{processor}\nThreads: {args.threads or 'default'}. Resizing with {resizer()}. {args.runs} runs.\n")
     rows = [["ms, p50 / p95", *(result["model"] for result in results)]]
     for stage in results[0]["stages"]:
         cells = ("{p50_ms:.2f} / {p95_ms:.2f}".format(**result["stages"][stage]) for result in results)

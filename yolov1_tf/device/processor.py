@@ -9,8 +9,11 @@ from typing import NamedTuple
 
 from yolov1_edge.parallel import core_count
 
-# The instruction sets that decide how fast int8 runs.
-_FEATURES = ("neon", "asimd", "asimdhp", "asimddp", "i8mm", "avx2", "avx512f", "avx_vnni", "avx512_vnni", "amx_int8")
+# The instruction sets that decide how fast int8 runs, and whether bfloat16 speeds up training.
+_FEATURES = (
+    *("neon", "asimd", "asimdhp", "asimddp", "i8mm"),
+    *("avx2", "avx512f", "avx_vnni", "avx512_vnni", "avx512_bf16", "amx_int8"),
+)
 
 
 class Processor(NamedTuple):

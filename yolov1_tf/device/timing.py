@@ -14,7 +14,8 @@ from tqdm import tqdm
 
 from yolov1_edge.detector import Detector
 from yolov1_edge.images import read_image, to_pillow
-from yolov1_edge.preprocessing import fit, resize
+from yolov1_edge.preprocessing import fit
+from yolov1_edge.resizing import resize
 from yolov1_tf.datasets.photo import PHOTO
 from yolov1_tf.device.processor import memory_mb
 from yolov1_tf.loading import load_detector

@@ -11,7 +11,7 @@ from typing import Any, Generator, Iterator
 import numpy as np
 
 from yolov1_edge.errors import InputError, missing_extra
-from yolov1_edge.preprocessing import opencv
+from yolov1_edge.resizing import opencv
 from yolov1_edge.sources.frame import Frame
 from yolov1_edge.sources.live import TIMEOUT_SECONDS
 
