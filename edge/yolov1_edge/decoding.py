@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import math
-from typing import Collection, NamedTuple
+from functools import lru_cache
+from typing import Iterable, NamedTuple, Sequence
 
 import numpy as np
 
-from yolov1_edge.boxes import suppress
+from yolov1_edge.boxes import VOTING_SHARE, Scored, suppress
 from yolov1_edge.class_groups import ClassGroups
 from yolov1_edge.detections import Detections
 from yolov1_edge.layout import CellLayout
 from yolov1_edge.preprocessing import Placement
 from yolov1_edge.spec import ModelSpec
+
+# The rows of the decoder's tables.
+_CENTRE, _ROOT_SIZE, _CONFIDENCE, _CLASSES = slice(0, 2), slice(2, 4), 4, slice(5, None)
+_MAX_LOGIT = 600.0
 
 
 class Candidates(NamedTuple):
@@ -35,18 +40,25 @@ class Decoder:
     """
 
     def __init__(
-        self, spec: ModelSpec, scale: float = 1.0, zero_point: int = 0, classes: Collection[str] = (), backend: str = ""
+        self, spec: ModelSpec, scale: float = 1.0, zero_point: int = 0, classes: Iterable[str] = (), backend: str = ""
     ) -> None:
         self.spec, self._backend = spec, backend
         self.groups = ClassGroups(spec.class_names, classes)
-        self._layout = CellLayout(spec.boxes_per_cell, len(spec.class_names), spec.class_sets)
         channel_scale = np.array(spec.output_scale or np.ones(spec.channels), np.float32)
         channel_offset = np.array(spec.output_offset or np.zeros(spec.channels), np.float32)
         self._scale = channel_scale * np.float32(scale)
         self._offset = channel_offset - self._scale * zero_point
-        self._confidences = self._layout.positions().confidence
-        self._cell_xy = cell_corners(spec)
-        self._cell_wh = 1 / np.array(spec.cells_across_wh, np.float32)
+
+        # On a frame's few boxes, each numpy call costs more than its arithmetic. So these tables hold all that can
+        # be worked out beforehand. Each has a column for every box of the grid, and a row for each of its numbers.
+        self._positions = _box_positions(spec)
+        cell, channel = np.divmod(self._positions, spec.channels)
+        self._box_scale, self._box_offset = self._scale[channel], self._offset[channel]
+        self._box_offset[_CENTRE] += cell_corners(spec)[cell[0]].T
+        for table in (self._box_scale, self._box_offset):
+            table[_CENTRE] /= np.array(spec.cells_across_wh)[:, None]  # From cells to fractions of the input.
+            table[_ROOT_SIZE] *= math.sqrt(0.5)  # So that the square is half the size.
+        self._stored_floor = lru_cache(maxsize=8)(self._find_stored_floor)
 
     def values(self, output: np.ndarray) -> np.ndarray:
         """Undo the quantization of an array whose last axis is a cell's channels."""
@@ -54,38 +66,49 @@ class Decoder:
 
     def candidates(self, output: np.ndarray, conf: float = 0.0) -> Candidates:
         """Decode the boxes that could score `conf` or more; with 0, every box, in grid order."""
-        spec = self.spec
-        cells = output.reshape(-1, spec.channels)
-        # The threshold moves to the stored values, so the other cells are never touched.
-        floor = (self._confidence_floor(conf) - self._offset[self._confidences]) / self._scale[self._confidences]
-        cell, slot = np.nonzero(cells[:, self._confidences] >= floor)
-        parts, each = self._layout.split(self.values(cells[cell])), np.arange(len(cell))
-        confidence, classes = parts.confidence[each, slot], parts.classes[each, slot % spec.class_sets]
-        centre = (self._cell_xy[cell] + parts.xy[each, slot]) * self._cell_wh
-        half = parts.root_wh[each, slot] ** 2 / 2
-        xyxy = np.concatenate([centre - half, centre + half], axis=1)
-        if spec.coding == "linear":  # Two negative factors must not make a positive score.
-            return Candidates(xyxy, np.maximum(confidence, 0), np.maximum(classes, 0))
-        classes = np.exp(classes - classes.max(axis=1, keepdims=True))
-        return Candidates(xyxy, 0.5 + 0.5 * np.tanh(confidence / 2), classes / classes.sum(axis=1, keepdims=True))
+        (likely,) = (output.take(self._positions[_CONFIDENCE]) >= self._stored_floor(conf)).nonzero()
+        values = output.take(self._positions.take(likely, axis=1)).astype(np.float32)
+        values *= self._box_scale.take(likely, axis=1)
+        values += self._box_offset.take(likely, axis=1)
+        centre, half_size = values[_CENTRE], np.square(values[_ROOT_SIZE])
+        xyxy = np.concatenate([centre - half_size, centre + half_size]).T
+        confidence, classes = values[_CONFIDENCE], values[_CLASSES]
+        if self.spec.coding == "linear":  # Two negative factors must not make a positive score.
+            return Candidates(xyxy, np.maximum(confidence, 0), np.maximum(classes, 0).T)
+        odds = np.exp(np.minimum(values[_CONFIDENCE:], _MAX_LOGIT, dtype=float))
+        return Candidates(xyxy, odds[0] / (odds[0] + 1), (odds[1:] / np.add.reduce(odds[1:])).T)
 
     def detections(self, output: np.ndarray, placement: Placement, conf: float, iou: float) -> Detections:
         """Send every pair of box and class that scores `conf` or more through NMS."""
-        xyxy, confidence, classes = self.candidates(output, conf)
-        xyxy = placement.to_image(xyxy).astype(np.float32)
-        visible = (xyxy[:, 2] > xyxy[:, 0]) & (xyxy[:, 3] > xyxy[:, 1])
-        scores = (confidence * visible)[:, None] * self.groups.probabilities(classes)
-        box_id, class_id = np.nonzero(scores >= max(conf, 1e-12))
-        order = np.argsort(-scores[box_id, class_id], kind="stable")
-        order = order[suppress(xyxy, box_id[order], class_id[order], iou)]
-        box_id, class_id = box_id[order], class_id[order]
-        score = np.minimum(scores[box_id, class_id], 1)
-        class_id = self.groups.ids[class_id]
-        return Detections(xyxy[box_id], score, class_id, self.groups.names, placement.size_wh, self._backend)
+        lowest = conf * VOTING_SHARE if self.spec.voting else conf
+        xyxy, confidence, classes = self.candidates(output, lowest)
+        scores = confidence[:, None] * self.groups.probabilities(classes)
+        box_id, group = (scores >= max(lowest, 1e-12)).nonzero()
+        scores = scores[box_id, group]
+        order = (-scores).argsort(kind="stable")
+        boxes = map(placement.to_image(xyxy).tolist().__getitem__, box_id[order].tolist())
+        ranked = zip(scores[order].tolist(), self.groups.ids[group[order]].tolist(), boxes)
+        return self.collect(suppress(ranked, iou, conf, self.spec.voting), placement.size_wh)
 
-    def _confidence_floor(self, conf: float) -> float:
+    def collect(self, kept: Sequence[Scored], size_wh: tuple[int, int]) -> Detections:
+        xyxy = np.array([box for _, _, box in kept], np.float32).reshape(-1, 4)
+        scores = np.array([min(score, 1.0) for score, _, _ in kept], np.float32)
+        class_id = np.array([class_id for _, class_id, _ in kept], int)
+        return Detections(xyxy, scores, class_id, self.groups.names, size_wh, self._backend)
+
+    def _find_stored_floor(self, conf: float) -> float:
+        """Move the threshold to the stored confidences, so that the other boxes are never decoded."""
         if conf <= 0:
             return -math.inf
-        if self.spec.coding == "linear":  # A linear class value can exceed 1, so any positive confidence may pass.
-            return 0.0
-        return math.log(conf / max(1 - conf, 1e-6)) - 1e-3
+        # A linear class value can exceed 1, so there any positive confidence may pass.
+        floor = 0.0 if self.spec.coding == "linear" else math.log(conf / max(1 - conf, 1e-6)) - 1e-3
+        return float(np.min((floor - self._box_offset[_CONFIDENCE]) / self._box_scale[_CONFIDENCE]))
+
+
+def _box_positions(spec: ModelSpec) -> np.ndarray:
+    """Return where each box's x, y, √w, √h, confidence and classes are in the flat output, as (5 + C, boxes)."""
+    positions = np.arange(math.prod(spec.grid_hw) * spec.channels).reshape(-1, spec.channels)
+    xy, root_wh, confidence, classes = CellLayout(spec.boxes_per_cell, len(spec.class_names), spec.class_sets).split(positions)
+    classes = classes.repeat(spec.boxes_per_cell // spec.class_sets, axis=1)
+    by_box = np.concatenate([xy, root_wh, confidence[..., None], classes], axis=-1)
+    return by_box.reshape(confidence.size, -1).T.copy()
