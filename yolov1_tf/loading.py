@@ -45,16 +45,17 @@ def load_detector(
     threads: int | None = None,
     classes: Iterable[str] = (),
     delegate: str | None = None,
+    tile: int | None = None,
 ) -> Detector:
     """Open any model as a `Detector`. Only a Keras model loads Keras."""
     path = model_path(model)
     if path.suffix != ".keras":
         with framework.silenced(2) if path.suffix == ".tflite" else nullcontext():  # LiteRT announces XNNPACK.
-            return Detector(path, conf, iou, threads, classes, delegate)
+            return Detector(path, conf, iou, threads, classes, delegate, tile)
     if delegate:
         raise InputError(f"A delegate runs TFLite files, and {model} is a Keras model. Convert it first.")
     ModelSpec.read(path)  # Refuse a broken file before the slow import.
     framework.start()
     from yolov1_tf.models.network import KerasBackend, Network
 
-    return Detector(KerasBackend(Network.load(path)), conf, iou, classes=classes)
+    return Detector(KerasBackend(Network.load(path)), conf, iou, classes=classes, tile=tile)

@@ -17,7 +17,7 @@ from yolov1_edge.spec import ModelSpec
 
 # The rows of the decoder's tables.
 _CENTRE, _ROOT_SIZE, _CONFIDENCE, _CLASSES = slice(0, 2), slice(2, 4), 4, slice(5, None)
-_MAX_LOGIT = 600.0
+_MAX_LOGIT, _TINY = 600.0, 1e-300  # These keep even a diverged network's softmax finite.
 
 
 class Candidates(NamedTuple):
@@ -76,21 +76,28 @@ class Decoder:
         if self.spec.coding == "linear":  # Two negative factors must not make a positive score.
             return Candidates(xyxy, np.maximum(confidence, 0), np.maximum(classes, 0).T)
         odds = np.exp(np.minimum(values[_CONFIDENCE:], _MAX_LOGIT, dtype=float))
-        return Candidates(xyxy, odds[0] / (odds[0] + 1), (odds[1:] / np.add.reduce(odds[1:])).T)
+        return Candidates(xyxy, odds[0] / (odds[0] + 1), (odds[1:] / np.add.reduce(odds[1:], initial=_TINY)).T)
 
     def detections(self, output: np.ndarray, placement: Placement, conf: float, iou: float) -> Detections:
+        """Return what one output shows, in the pixels of the image that `placement` describes."""
+        return self.collect(self.kept_boxes(output, placement, conf, iou), placement.size_wh)
+
+    def kept_boxes(self, output: np.ndarray, placement: Placement, conf: float, iou: float) -> list[Scored]:
         """Send every pair of box and class that scores `conf` or more through NMS."""
         lowest = conf * VOTING_SHARE if self.spec.voting else conf
         xyxy, confidence, classes = self.candidates(output, lowest)
+        if not len(xyxy):
+            return []
         scores = confidence[:, None] * self.groups.probabilities(classes)
         box_id, group = (scores >= max(lowest, 1e-12)).nonzero()
         scores = scores[box_id, group]
         order = (-scores).argsort(kind="stable")
         boxes = map(placement.to_image(xyxy).tolist().__getitem__, box_id[order].tolist())
         ranked = zip(scores[order].tolist(), self.groups.ids[group[order]].tolist(), boxes)
-        return self.collect(suppress(ranked, iou, conf, self.spec.voting), placement.size_wh)
+        return suppress(ranked, iou, conf, self.spec.voting)
 
     def collect(self, kept: Sequence[Scored], size_wh: tuple[int, int]) -> Detections:
+        """Turn a list of boxes into the result for an image of `size_wh`."""
         xyxy = np.array([box for _, _, box in kept], np.float32).reshape(-1, 4)
         scores = np.array([min(score, 1.0) for score, _, _ in kept], np.float32)
         class_id = np.array([class_id for _, class_id, _ in kept], int)
@@ -108,7 +115,9 @@ class Decoder:
 def _box_positions(spec: ModelSpec) -> np.ndarray:
     """Return where each box's x, y, √w, √h, confidence and classes are in the flat output, as (5 + C, boxes)."""
     positions = np.arange(math.prod(spec.grid_hw) * spec.channels).reshape(-1, spec.channels)
-    xy, root_wh, confidence, classes = CellLayout(spec.boxes_per_cell, len(spec.class_names), spec.class_sets).split(positions)
+    xy, root_wh, confidence, classes = CellLayout(spec.boxes_per_cell, len(spec.class_names), spec.class_sets).split(
+        positions
+    )
     classes = classes.repeat(spec.boxes_per_cell // spec.class_sets, axis=1)
     by_box = np.concatenate([xy, root_wh, confidence[..., None], classes], axis=-1)
     return by_box.reshape(confidence.size, -1).T.copy()

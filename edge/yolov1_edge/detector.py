@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import os
 from contextlib import closing
+from itertools import chain, islice
 from typing import Callable, Generator, Iterable, Iterator, Sequence
 
 import numpy as np
@@ -16,9 +17,11 @@ from yolov1_edge.detections import Detections
 from yolov1_edge.errors import InputError, raise_error
 from yolov1_edge.images import ImageLike
 from yolov1_edge.parallel import batched, ordered_map, worker_count
-from yolov1_edge.preprocessing import preprocess
+from yolov1_edge.preprocessing import Placement
 from yolov1_edge.sources import Source, Sources
 from yolov1_edge.sources.frame import Frame
+from yolov1_edge.stitching import SHAPING_SHARE, stitch
+from yolov1_edge.tiling import check_tile, network_inputs
 
 DEFAULT_MODEL = "edge-s"
 DEFAULT_CONF = 0.25
@@ -35,6 +38,8 @@ class Detector:
         threads: threads for the network. By default one image gets up to four, and many images get every core.
         classes: the names of the classes to report; by default all. "vehicle=car+bus" reports two as one.
         delegate: the path of a TFLite delegate's library.
+        tile: also look at overlapping tiles that are this many of the image's pixels wide, to find small objects.
+            By default it is what the model was trained with, and 0 looks only at the whole image.
     """
 
     def __init__(
@@ -45,16 +50,19 @@ class Detector:
         threads: int | None = None,
         classes: Iterable[str] = (),
         delegate: str | None = None,
+        tile: int | None = None,
     ) -> None:
         if not (0 <= (conf or 0) <= 1 and 0 <= iou <= 1):
             raise InputError(f"conf and iou must be between 0 and 1, not {conf} and {iou}.")
         backend = open_backend(model, threads, delegate) if isinstance(model, (str, os.PathLike)) else model
         self.backend, self.spec = backend, backend.spec
         self.conf, self.iou = self.default_conf if conf is None else conf, iou
+        self.tile = check_tile(self.spec.tile if tile is None else tile)
         wanted = [classes] if isinstance(classes, str) else list(classes)
         self.decoder = Decoder(self.spec, *backend.output_quantization, wanted, backend.name)
         self._single = Lanes(lambda: backend)
-        self._many = Lanes(backend.twin, threads or worker_count()) if backend.twin else self._single
+        self._lane_count = (threads or worker_count()) if backend.twin else 1
+        self._many = Lanes(backend.twin, self._lane_count) if backend.twin else self._single
 
     @property
     def default_conf(self) -> float:
@@ -73,12 +81,17 @@ class Detector:
 
     def __call__(self, image: ImageLike) -> Detections:
         """Detect in a path, encoded bytes, a PIL image or a (height, width, 3) RGB uint8 array."""
-        return self._detect([image], self._single)[0]
+        inputs = network_inputs(image, self.spec, self.tile)
+        if len(inputs) == 1:
+            pixels, placement = inputs[0]
+            return self.decoder.detections(self._single.run([pixels])[0], placement, self.conf, self.iou)
+        tiles, placements = zip(*inputs)
+        return self.decode(self._outputs(tiles, self._many, self._lane_count), placements)
 
     def map(self, images: Iterable[ImageLike]) -> Iterator[Detections]:
         """Detect in many images, in order. Reading, inference and decoding overlap on several cores."""
-        batches = batched(images, self.backend.batch_size)
-        for found in ordered_map(lambda batch: self._detect(batch, self._many), batches):
+        batches = batched(images, 1 if self.tile else self.backend.batch_size)
+        for found in ordered_map(self._detect_among_others, batches):
             yield from found
 
     def stream(
@@ -89,11 +102,12 @@ class Detector:
         A file that cannot be read goes to `on_error`; if that returns, the stream goes on.
         """
         sources = source if isinstance(source, Sources) else Sources(source)
-        lanes = self._single if sources.is_one_image else self._many
 
         def attempt(frame: Frame | InputError) -> tuple[Frame, Detections] | InputError:
+            if isinstance(frame, InputError):
+                return frame
             try:
-                return frame if isinstance(frame, InputError) else (frame, self._detect([frame.image], lanes)[0])
+                return frame, self(frame.image) if sources.is_one_image else self._detect_among_others([frame.image])[0]
             except InputError as error:
                 return error
 
@@ -107,10 +121,25 @@ class Detector:
                 yield frame, self(frame.image)
 
     def infer(self, pixels: Sequence[np.ndarray]) -> np.ndarray:
-        """Run the network alone on any number of preprocessed inputs. `self.decoder` reads the result."""
-        return np.concatenate([self._single.run(batch) for batch in batched(pixels, self.backend.batch_size)])
+        """Run the network alone on any number of preprocessed inputs. `decode` reads the result."""
+        return np.array(list(self._outputs(pixels, self._single)))
 
-    def _detect(self, images: Sequence[ImageLike], lanes: Lanes) -> list[Detections]:
-        pixels, placements = zip(*(preprocess(image, self.spec) for image in images))
-        outputs = zip(lanes.run(pixels), placements)
-        return [self.decoder.detections(output, placement, self.conf, self.iou) for output, placement in outputs]
+    def decode(self, outputs: Iterable[np.ndarray], placements: Sequence[Placement]) -> Detections:
+        """Turn the outputs for one image's `tiling.network_inputs` into its detections."""
+        if len(placements) == 1:
+            (output,) = outputs
+            return self.decoder.detections(output, placements[0], self.conf, self.iou)
+        lowest = self.conf * SHAPING_SHARE
+        found = [self.decoder.kept_boxes(*view, lowest, self.iou) for view in zip(outputs, placements)]
+        return self.decoder.collect(stitch(found, placements, self.conf, self.iou), placements[0].size_wh)
+
+    def _detect_among_others(self, images: Sequence[ImageLike]) -> list[Detections]:
+        """Detect on one core, while other threads have other images."""
+        inputs = [network_inputs(image, self.spec, self.tile) for image in images]
+        outputs = self._outputs([pixels for views in inputs for pixels, _ in views], self._many)
+        return [self.decode(islice(outputs, len(views)), [placement for _, placement in views]) for views in inputs]
+
+    def _outputs(self, pixels: Sequence[np.ndarray], lanes: Lanes, workers: int = 1) -> Iterator[np.ndarray]:
+        batches = batched(pixels, self.backend.batch_size)
+        results = map(lanes.run, batches) if workers == 1 else ordered_map(lanes.run, batches, workers)
+        return chain.from_iterable(results)

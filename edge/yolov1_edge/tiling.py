@@ -12,7 +12,7 @@ from yolov1_edge.images import ImageLike, Picture, open_image, read_image, turn_
 from yolov1_edge.preprocessing import PAD_VALUE, Placement, fit, preprocess, resize
 from yolov1_edge.spec import ModelSpec
 
-MIN_TILE = 32
+MIN_TILE, MAX_TILE = 32, 65536
 MAX_TILES = 1000
 OVERLAP = 0.2  # The least share of a tile that its neighbour sees too.
 
@@ -27,6 +27,14 @@ class TileGrid(NamedTuple):
     @property
     def tiles(self) -> int:
         return len(self.lefts) * len(self.tops)
+
+
+def check_tile(tile: int) -> int:
+    if not isinstance(tile, (int, np.integer)) or not (tile == 0 or MIN_TILE <= tile <= MAX_TILE):
+        raise InputError(
+            f"A tile's width is a whole number of pixels from {MIN_TILE} to {MAX_TILE}, or 0, not {tile!r}."
+        )
+    return int(tile)
 
 
 def tile_grid(size_wh: tuple[int, int], input_hw: tuple[int, int], tile: int) -> TileGrid | None:
@@ -56,7 +64,8 @@ def network_inputs(image: ImageLike, spec: ModelSpec, tile: int) -> list[tuple[n
     grid = tile_grid(_upright_size(image), spec.input_hw, tile) if tile else None
     if grid is None:
         return [preprocess(image, spec)]
-    picture = read_image(image, np.maximum(grid.scaled_wh[::-1], spec.input_hw).tolist())
+    needed_hw = max(grid.scaled_wh[1], spec.input_hw[0]), max(grid.scaled_wh[0], spec.input_hw[1])
+    picture = read_image(image, needed_hw)
     return [fit(picture, spec), *_cut(picture, grid, spec.input_hw)]
 
 

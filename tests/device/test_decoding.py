@@ -70,4 +70,5 @@ def test_nms_equals_the_plain_algorithm(seed):
     for position, (box, label) in enumerate(zip(box_id, class_id)):
         if all(class_id[kept] != label or overlap[box, box_id[kept]] <= 0.45 for kept in expected):
             expected.append(position)
-    assert suppress(xyxy, box_id, class_id, 0.45) == expected[:MAX_DETECTIONS]
+    ranked = list(zip(np.linspace(1, 0.1, 900), class_id.tolist(), xyxy[box_id].tolist()))
+    assert suppress(ranked, 0.45) == [ranked[position] for position in expected[:MAX_DETECTIONS]]

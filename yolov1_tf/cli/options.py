@@ -7,6 +7,7 @@ from typing import Any, Callable, Sequence
 
 from yolov1_edge.detector import DEFAULT_CONF, DEFAULT_IOU, DEFAULT_MODEL
 from yolov1_edge.errors import InputError
+from yolov1_edge.tiling import MAX_TILE, MIN_TILE
 from yolov1_tf.parsing.values import Parser, number
 
 MODEL_HELP = "a model file, a run folder, or a shipped model such as edge-s (int8) or edge-s:float"
@@ -24,6 +25,10 @@ def checked(parse: Parser) -> Callable[[str], Any]:
     return convert
 
 
+def tile_width(value: Any) -> int:
+    return 0 if str(value) == "0" else number(int, MIN_TILE, MAX_TILE)(value)
+
+
 def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
 
@@ -35,6 +40,16 @@ def add_detector_options(parser: argparse.ArgumentParser) -> None:
         "--conf", type=share, help=f"lowest score shown (default: the model's own, else {DEFAULT_CONF})"
     )
     parser.add_argument("--iou", type=share, default=DEFAULT_IOU, help="NMS overlap limit (default: %(default)s)")
+
+
+def add_tile_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--tile",
+        type=checked(tile_width),
+        metavar="PIXELS",
+        help="find small objects by also looking at tiles that are this many of the image's pixels wide; "
+        "0 turns tiles off (default: what the model was trained with)",
+    )
 
 
 def add_backend_options(parser: argparse.ArgumentParser) -> None:
