@@ -11,7 +11,6 @@ import numpy as np
 from yolov1_edge.boxes import VOTING_SHARE, Scored, suppress
 from yolov1_edge.class_groups import ClassGroups
 from yolov1_edge.detections import Detections
-from yolov1_edge.layout import CellLayout
 from yolov1_edge.preprocessing import Placement
 from yolov1_edge.spec import ModelSpec
 
@@ -115,7 +114,7 @@ class Decoder:
 def _box_positions(spec: ModelSpec) -> np.ndarray:
     """Return where each box's x, y, √w, √h, confidence and classes are in the flat output, as (5 + C, boxes)."""
     positions = np.arange(math.prod(spec.grid_hw) * spec.channels).reshape(-1, spec.channels)
-    xy, root_wh, confidence, classes = CellLayout(spec.boxes_per_cell, len(spec.class_names), spec.class_sets).split(
+    xy, root_wh, confidence, classes = spec.layout.split(
         positions
     )
     classes = classes.repeat(spec.boxes_per_cell // spec.class_sets, axis=1)

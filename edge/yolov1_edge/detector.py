@@ -20,7 +20,7 @@ from yolov1_edge.parallel import batched, ordered_map, worker_count
 from yolov1_edge.preprocessing import Placement
 from yolov1_edge.sources import Source, Sources
 from yolov1_edge.sources.frame import Frame
-from yolov1_edge.stitching import SHAPING_SHARE, stitch
+from yolov1_edge.stitching import lowest_useful_score, stitch
 from yolov1_edge.tiling import check_tile, network_inputs
 
 DEFAULT_MODEL = "edge-s"
@@ -129,7 +129,7 @@ class Detector:
         if len(placements) == 1:
             (output,) = outputs
             return self.decoder.detections(output, placements[0], self.conf, self.iou)
-        lowest = self.conf * SHAPING_SHARE
+        lowest = lowest_useful_score(self.conf)
         found = [self.decoder.kept_boxes(*view, lowest, self.iou) for view in zip(outputs, placements)]
         return self.decoder.collect(stitch(found, placements, self.conf, self.iou), placements[0].size_wh)
 

@@ -12,7 +12,8 @@ from yolov1_edge.boxes import Scored
 from yolov1_edge.preprocessing import Placement
 
 # A weaker sighting helps to shape an object's box only if it scores at least this share of the object's score.
-SHAPING_SHARE = 0.25
+_SHAPING_SHARE = 0.25
+_NOISE = 0.01  # Sightings below this score are very many, and shape nothing of worth.
 _CUT_MARGIN = 0.04  # A box that ends within this share of a tile's width from the tile's edge may go on beyond it.
 _SAME_OBJECT_IOU = 0.5
 _FRAGMENT_TRUST = 0.5  # The factor on the score of a cut box that no other view completes.
@@ -44,7 +45,7 @@ class _Sighting:
     def absorb(self, weaker: _Sighting) -> None:
         """A cut side moves out to wherever the other sighting reaches. A side that both saw is averaged."""
         self.views |= weaker.views
-        if weaker.score < SHAPING_SHARE * self.score:
+        if weaker.score < _SHAPING_SHARE * self.score:
             return
         for side, outermost in enumerate((min, min, max, max)):
             total = self.support[side] + weaker.support[side]
@@ -53,6 +54,11 @@ class _Sighting:
             else:
                 self.box[side] = outermost(self.box[side], weaker.box[side])
             self.support[side] = total
+
+
+def lowest_useful_score(conf: float) -> float:
+    """Return the threshold for each view. A piece that is too weak to report may still complete a stronger one."""
+    return min(conf, max(conf * _SHAPING_SHARE, _NOISE))
 
 
 def stitch(found: Sequence[Sequence[Scored]], placements: Sequence[Placement], conf: float, iou: float) -> list[Scored]:

@@ -9,10 +9,11 @@ import numpy as np
 
 from yolov1_edge.errors import InputError
 from yolov1_edge.images import ImageLike, Picture, open_image, read_image, turn_of
-from yolov1_edge.preprocessing import PAD_VALUE, Placement, fit, preprocess, resize
-from yolov1_edge.spec import ModelSpec
+from yolov1_edge.preprocessing import PAD_VALUE, Placement, fit, preprocess
+from yolov1_edge.resizing import resize
+from yolov1_edge.spec import MIN_TILE, ModelSpec
 
-MIN_TILE, MAX_TILE = 32, 65536
+MAX_TILE = 65536
 MAX_TILES = 1000
 OVERLAP = 0.2  # The least share of a tile that its neighbour sees too.
 

@@ -7,7 +7,8 @@ from typing import Any, Callable, Sequence
 
 from yolov1_edge.detector import DEFAULT_CONF, DEFAULT_IOU, DEFAULT_MODEL
 from yolov1_edge.errors import InputError
-from yolov1_edge.tiling import MAX_TILE, MIN_TILE
+from yolov1_edge.spec import MIN_TILE
+from yolov1_edge.tiling import MAX_TILE
 from yolov1_tf.parsing.values import Parser, number
 
 MODEL_HELP = "a model file, a run folder, or a shipped model such as edge-s (int8) or edge-s:float"
