@@ -53,9 +53,11 @@ def open_backend(model: str | os.PathLike[str], threads: int | None = None, dele
         from yolov1_edge.backends.onnx import OnnxBackend
 
         return OnnxBackend(path, threads)
+    from yolov1_edge.backends.standalone import StandaloneBackend
     from yolov1_edge.backends.tflite import TFLiteBackend
 
-    return TFLiteBackend(path, ModelSpec.read(path), path.read_bytes(), threads, delegate)
+    spec = ModelSpec.read(path)
+    return (StandaloneBackend if spec.standalone else TFLiteBackend)(path, spec, path.read_bytes(), threads, delegate)
 
 
 def check_shapes(path: Path, spec: ModelSpec, inputs: Sequence[int], outputs: Sequence[int]) -> None:

@@ -45,7 +45,7 @@ class TFLiteBackend:
         self.name, runtime = import_runtime()
         self.twin: Callable[[], Backend] | None = None
         if threads > 1 and not delegate and len(content) < _MAX_TWIN_BYTES:
-            self.twin = partial(TFLiteBackend, path, spec, content, 1)
+            self.twin = partial(type(self), path, spec, content, 1)
         delegates = [_load_delegate(runtime, delegate)] if delegate else []
         try:
             self.interpreter = runtime.Interpreter(
@@ -54,15 +54,20 @@ class TFLiteBackend:
             # XNNPACK only joins when tensors are allocated, so a delegated part here is the user's delegate's.
             taken = delegate and any(step["op_name"] == "DELEGATE" for step in self.interpreter._get_ops_details())
             self.interpreter.allocate_tensors()
-            (source,), (result,) = self.interpreter.get_input_details(), self.interpreter.get_output_details()
+            (source,), results = self.interpreter.get_input_details(), self.interpreter.get_output_details()
         except (ValueError, RuntimeError) as error:
             raise InputError(f"{self.name} cannot load {path} ({error}). Convert or copy it again.") from error
         if delegate:
             if not taken:
                 raise InputError(f"The delegate {delegate} takes no part of {path}. Omit it, or use a model it runs.")
             self.name += f"+{Path(delegate).name}"
-        check_shapes(path, spec, source["shape"], result["shape"])
         self._input = self.interpreter.tensor(source["index"])
+        self._connect(path, source, results)
+
+    def _connect(self, path: Path, source: dict[str, Any], results: list[dict[str, Any]]) -> None:
+        """Check the file's input and outputs, and note what `run` needs of them."""
+        result = results[0]
+        check_shapes(path, self.spec, source["shape"], result["shape"])
         self._integer = source["dtype"] == np.int8
         self._output_index = result["index"]
         self.output_quantization = result["quantization"] if self._integer else (1.0, 0)
