@@ -17,6 +17,7 @@ from yolov1_edge.images import as_stored
 _BAND = 32  # Rows at a time, so that the temporary arrays stay in the cache.
 # LiteRT copies the whole image first. With this many times the result's pixels, reading only the needed rows is faster.
 _MAX_LITERT_SHRINK = 50
+_SOURCE, _SIZE, _RESULT = range(3)  # The tensors of LiteRT's model.
 _per_thread = threading.local()  # An interpreter serves one thread.
 
 
@@ -70,64 +71,54 @@ def _taps(source: int, target: int, channels: int) -> tuple[np.ndarray, np.ndarr
 
 
 def _resize_litert(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
-    if not hasattr(_per_thread, "resizer_for"):
-        _per_thread.resizer_for = lru_cache(maxsize=4)(_LiteRTResizer)
-    return _per_thread.resizer_for(height, width, pixels.shape[2])(pixels)
+    if not hasattr(_per_thread, "interpreter_for"):
+        _per_thread.interpreter_for = lru_cache(maxsize=4)(_resize_interpreter)
+    interpreter = _per_thread.interpreter_for(pixels.shape, height, width)
+    interpreter.tensor(_SOURCE)()[0] = pixels
+    interpreter.invoke()
+    return interpreter.get_tensor(_RESULT)[0]
 
 
-class _LiteRTResizer:
-    """Runs a model whose one operation is the resize."""
+def _resize_interpreter(shape: tuple[int, ...], height: int, width: int) -> Any:
+    interpreter = _litert().Interpreter(model_content=_resize_model(height, width, shape[2]), num_threads=1)
+    interpreter.resize_tensor_input(_SOURCE, (1, *shape))
+    interpreter.allocate_tensors()
+    return interpreter
 
-    _SOURCE, _SIZE, _RESULT = range(3)  # The model's tensors.
 
-    def __init__(self, height: int, width: int, channels: int) -> None:
-        self._interpreter = _litert().Interpreter(model_content=self._model(height, width, channels), num_threads=1)
-        self._source = self._interpreter.tensor(self._SOURCE)
-        self._shape: tuple[int, ...] = ()
+@lru_cache(maxsize=32)
+def _resize_model(height: int, width: int, channels: int) -> bytes:
+    """Return a TFLite model whose one operation resizes to this size."""
+    import flatbuffers
+    from ai_edge_litert import schema_py_generated as schema
 
-    def __call__(self, pixels: np.ndarray) -> np.ndarray:
-        if pixels.shape != self._shape:
-            self._interpreter.resize_tensor_input(self._SOURCE, (1, *pixels.shape))
-            self._interpreter.allocate_tensors()
-            self._shape = pixels.shape
-        self._source()[0] = pixels
-        self._interpreter.invoke()
-        return self._interpreter.get_tensor(self._RESULT)[0]
+    def table(kind: str, **fields: Any) -> Any:
+        made = getattr(schema, f"{kind}T")()
+        vars(made).update(fields)
+        return made
 
-    @classmethod
-    def _model(cls, height: int, width: int, channels: int) -> bytes:
-        import flatbuffers
-        from ai_edge_litert import schema_py_generated as schema
-
-        def table(kind: str, **fields: Any) -> Any:
-            made = getattr(schema, f"{kind}T")()
-            vars(made).update(fields)
-            return made
-
-        levels = table("QuantizationParameters", scale=[1.0], zeroPoint=[0])
-        image = table("Tensor", shape=[1, height, width, channels], type=schema.TensorType.UINT8, quantization=levels)
-        size = table("Tensor", shape=[2], type=schema.TensorType.INT32, buffer=1)
-        operation = table(
-            "Operator",
-            inputs=[cls._SOURCE, cls._SIZE],
-            outputs=[cls._RESULT],
-            builtinOptionsType=schema.BuiltinOptions.ResizeBilinearOptions,
-            builtinOptions=table("ResizeBilinearOptions", halfPixelCenters=True),
-        )
-        graph = table(
-            "SubGraph", tensors=[image, size, image], inputs=[cls._SOURCE], outputs=[cls._RESULT], operators=[operation]
-        )
-        code = schema.BuiltinOperator.RESIZE_BILINEAR
-        model = table(
-            "Model",
-            version=3,
-            operatorCodes=[table("OperatorCode", builtinCode=code, deprecatedBuiltinCode=code, version=3)],
-            subgraphs=[graph],
-            buffers=[table("Buffer"), table("Buffer", data=np.array([height, width], "<i4").view(np.uint8))],
-        )
-        builder = flatbuffers.Builder(1024)
-        builder.Finish(model.Pack(builder), b"TFL3")
-        return bytes(builder.Output())
+    levels = table("QuantizationParameters", scale=[1.0], zeroPoint=[0])
+    image = table("Tensor", shape=[1, height, width, channels], type=schema.TensorType.UINT8, quantization=levels)
+    size = table("Tensor", shape=[2], type=schema.TensorType.INT32, buffer=1)
+    operation = table(
+        "Operator",
+        inputs=[_SOURCE, _SIZE],
+        outputs=[_RESULT],
+        builtinOptionsType=schema.BuiltinOptions.ResizeBilinearOptions,
+        builtinOptions=table("ResizeBilinearOptions", halfPixelCenters=True),
+    )
+    graph = table("SubGraph", tensors=[image, size, image], inputs=[_SOURCE], outputs=[_RESULT], operators=[operation])
+    code = schema.BuiltinOperator.RESIZE_BILINEAR
+    model = table(
+        "Model",
+        version=3,
+        operatorCodes=[table("OperatorCode", builtinCode=code, deprecatedBuiltinCode=code, version=3)],
+        subgraphs=[graph],
+        buffers=[table("Buffer"), table("Buffer", data=np.array([height, width], "<i4").view(np.uint8))],
+    )
+    builder = flatbuffers.Builder(1024)
+    builder.Finish(model.Pack(builder), b"TFL3")
+    return bytes(builder.Output())
 
 
 @lru_cache(maxsize=1)
