@@ -20,6 +20,7 @@ from yolov1_edge.parallel import batched, ordered_map, worker_count
 from yolov1_edge.preprocessing import Placement
 from yolov1_edge.sources import Source, Sources
 from yolov1_edge.sources.frame import Frame
+from yolov1_edge.standalone import StandaloneDecoder, check_iou
 from yolov1_edge.stitching import lowest_useful_score, stitch
 from yolov1_edge.tiling import check_tile, network_inputs
 
@@ -59,7 +60,10 @@ class Detector:
         self.conf, self.iou = self.default_conf if conf is None else conf, iou
         self.tile = check_tile(self.spec.tile if tile is None else tile)
         wanted = [classes] if isinstance(classes, str) else list(classes)
-        self.decoder = Decoder(self.spec, *backend.output_quantization, wanted, backend.name)
+        if self.spec.standalone:
+            check_iou(iou)
+        decoder_type = StandaloneDecoder if self.spec.standalone else Decoder
+        self.decoder = decoder_type(self.spec, *backend.output_quantization, wanted, backend.name)
         self._single = Lanes(lambda: backend)
         self._lane_count = (threads or worker_count()) if backend.twin else 1
         self._many = Lanes(backend.twin, self._lane_count) if backend.twin else self._single

@@ -15,7 +15,7 @@ from yolov1_edge.spec import MIN_TILE, ModelSpec
 
 MAX_TILE = 65536
 MAX_TILES = 1000
-OVERLAP = 0.2  # The least share of a tile that its neighbour sees too.
+OVERLAP = 0.1  # The least share of a tile that its neighbour sees too.
 
 
 class TileGrid(NamedTuple):

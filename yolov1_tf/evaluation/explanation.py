@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw
 from yolov1_edge.decoding import cell_corners
 from yolov1_edge.detector import Detector
 from yolov1_edge.drawing import class_colour, contact_sheet, draw_boxes, label_font, small_picture
+from yolov1_edge.errors import InputError
 from yolov1_edge.images import ImageLike
 from yolov1_edge.preprocessing import preprocess
 
@@ -19,6 +20,11 @@ _LABELLED_CLASSES = 8
 def explain(detector: Detector, image: ImageLike) -> Image.Image:
     """Return four panels: the grid, every box by its confidence, each cell's class, and what survives NMS."""
     spec = detector.spec
+    if spec.standalone:
+        raise InputError(
+            "A standalone file gives only its finished detections, so its grid cannot be drawn. "
+            "Give the model that it was converted from."
+        )
     pixels, placement = preprocess(image, spec)
     output = detector.infer([pixels])[0]
     xyxy, confidence, classes = detector.decoder.candidates(output)
