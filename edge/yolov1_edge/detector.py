@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import os
 from contextlib import closing
-from itertools import chain, islice
+from itertools import islice
 from typing import Callable, Generator, Iterable, Iterator, Sequence
 
 import numpy as np
@@ -126,7 +126,7 @@ class Detector:
 
     def infer(self, pixels: Sequence[np.ndarray]) -> np.ndarray:
         """Run the network alone on any number of preprocessed inputs. `decode` reads the result."""
-        return np.array(list(self._outputs(pixels, self._single)))
+        return np.array(self._outputs(pixels, self._single))
 
     def decode(self, outputs: Iterable[np.ndarray], placements: Sequence[Placement]) -> Detections:
         """Turn the outputs for one image's `tiling.network_inputs` into its detections."""
@@ -140,10 +140,10 @@ class Detector:
     def _detect_among_others(self, images: Sequence[ImageLike]) -> list[Detections]:
         """Detect on one core, while other threads have other images."""
         inputs = [network_inputs(image, self.spec, self.tile) for image in images]
-        outputs = self._outputs([pixels for views in inputs for pixels, _ in views], self._many)
+        outputs = iter(self._outputs([pixels for views in inputs for pixels, _ in views], self._many))
         return [self.decode(islice(outputs, len(views)), [placement for _, placement in views]) for views in inputs]
 
-    def _outputs(self, pixels: Sequence[np.ndarray], lanes: Lanes, workers: int = 1) -> Iterator[np.ndarray]:
+    def _outputs(self, pixels: Sequence[np.ndarray], lanes: Lanes, workers: int = 1) -> list[np.ndarray]:
         batches = batched(pixels, self.backend.batch_size)
         results = map(lanes.run, batches) if workers == 1 else ordered_map(lanes.run, batches, workers)
-        return chain.from_iterable(results)
+        return [output for batch in results for output in batch]
