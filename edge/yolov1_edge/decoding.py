@@ -114,9 +114,7 @@ class Decoder:
 def _box_positions(spec: ModelSpec) -> np.ndarray:
     """Return where each box's x, y, √w, √h, confidence and classes are in the flat output, as (5 + C, boxes)."""
     positions = np.arange(math.prod(spec.grid_hw) * spec.channels).reshape(-1, spec.channels)
-    xy, root_wh, confidence, classes = spec.layout.split(
-        positions
-    )
+    xy, root_wh, confidence, classes = spec.layout.split(positions)
     classes = classes.repeat(spec.boxes_per_cell // spec.class_sets, axis=1)
     by_box = np.concatenate([xy, root_wh, confidence[..., None], classes], axis=-1)
     return by_box.reshape(confidence.size, -1).T.copy()

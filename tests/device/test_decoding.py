@@ -72,3 +72,33 @@ def test_nms_equals_the_plain_algorithm(seed):
             expected.append(position)
     ranked = list(zip(np.linspace(1, 0.1, 900), class_id.tolist(), xyxy[box_id].tolist()))
     assert suppress(ranked, 0.45) == [ranked[position] for position in expected[:MAX_DETECTIONS]]
+
+
+def test_voting_by_hand():
+    best, near, faint, apart = [0, 0, 10, 10], [0, 0, 10, 8], [0, 1, 10, 10], [8, 0, 18, 10]
+    ranked = [(0.8, 0, best), (0.7, 1, near), (0.6, 0, apart), (0.4, 0, near), (0.39, 0, faint)]
+    # `near` has an IoU of 0.8, which is 0.6 of the way from the limit to 1. `faint` scores under half of `best`.
+    (voted, *others) = suppress(ranked, 0.5, conf=0.5, voting=True)
+    assert voted[:2] == (0.8, 0)
+    assert voted[2] == pytest.approx([0, 0, 10, (10 + 0.6 * 8) / 1.6])
+    assert others == ranked[1:3]
+    assert suppress(ranked, 0.5, conf=0.5) == ranked[:3]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_voted_box_does_not_depend_on_the_threshold(seed):
+    output = np.random.default_rng(seed).normal(0.7, 0.1, (8, 8, 12)) * spec().layout.join(1, 1, 0, 0)
+    output += np.random.default_rng(seed).normal(0, 2, (8, 8, 12)) * spec().layout.join(0, 0, 1, 1)
+    voting, plain = (Decoder(spec(grid_hw=(8, 8), coding="logit", voting=choice)) for choice in (True, False))
+    everything, some = (voting.detections(output, Placement((90, 90)), conf, 0.45) for conf in (0, 0.6))
+    unvoted = plain.detections(output, Placement((90, 90)), 0.6, 0.45)
+    np.testing.assert_allclose(some.xyxy, everything[everything.confidence >= 0.6].xyxy, atol=1e-4)
+    np.testing.assert_array_equal(some.confidence, unvoted.confidence)
+    assert not np.allclose(some.xyxy, unvoted.xyxy)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("logit", [1e6, -1e6])
+def test_a_diverged_network_gives_finite_scores(logit):
+    found = detect(spec(coding="logit", boxes_per_cell=1), [0.5, 0.5, 0.5, 0.5, 1e6, logit, logit], rest=-20)
+    assert found.confidence.tolist() == ([0.5, 0.5] if logit > 0 else [])
