@@ -90,7 +90,8 @@ SAME_DATA = {
 def test_every_layout_gives_the_same_record(files):
     dataset = read(make(files))
     (record,) = dataset.records
-    assert (record.names, record.size_wh, dataset.problems) == (("猫",), (100, 80), [])
+    assert (record.names, record.size_wh) == (("猫",), (100, 80))
+    assert {problem.kind for problem in dataset.problems} <= {"skipped"}
     np.testing.assert_allclose(record.xyxy, [BOX], atol=1e-9)
 
 
@@ -103,7 +104,7 @@ BROKEN = {
     "levels deep": {"a.xml": "<annotation>" * 99 + "</annotation>" * 99},
     "over the limit": {"a.xml": " " * (5 << 20)},
     "annotation is for 200×80": {"a.xml": XML.replace(">100<", ">200<")},
-    "lists 'b', which has no XML": {"a.xml": XML, "ImageSets/Main/train.txt": "a\nb"},
+    "lists 'b', which is missing": {"a.xml": XML, "ImageSets/Main/train.txt": "a\nb"},
     "a.txt:2: class 3": {"a.txt": LINE + "3 .5 .5 .1 .1", "classes.txt": "猫"},
     "a.txt:1: 50 is not a fraction": {"a.txt": "0 10 20 50 40", "classes.txt": "猫"},
     "decimal points": {"a.txt": "0 0,5 0,5 0,1 0,1", "classes.txt": "猫"},
@@ -115,7 +116,7 @@ BROKEN = {
 
 @pytest.mark.parametrize("message", BROKEN)
 def test_a_broken_annotation_is_named(message):
-    (problem,) = read(make({"a.jpg": 0, **BROKEN[message]})).problems
+    (problem,) = (each for each in read(make({"a.jpg": 0, **BROKEN[message]})).problems if each.is_fault)
     assert message in problem.message
 
 
@@ -150,9 +151,10 @@ def test_the_annotations_size_shows_whether_its_tool_applied_exif(orientation, s
 def test_yolo_rounding_empty_files_and_names_reused_across_splits():
     images = {"train/images/a.jpg": 0, "valid/images/a.jpg": 1, "test/images/a.jpg": 2}
     make({**images, "train/labels/a.txt": "1 .5 .5 1.0004 1", "valid/labels/a.txt": "", "data.yaml": "names: [z, no]"})
-    train, valid, test = (read("data/data.yaml", split=split) for split in ("train", "valid", "test"))
+    train, valid = (read("data/data.yaml", split=split) for split in ("train", "valid"))
     assert (train.records[0].xyxy.tolist(), train.class_names) == ([[0, 0, 100, 80]], ("z", "no"))
-    assert valid.records[0].names == test.records[0].names == ()
+    assert valid.records[0].names == ()
+    assert [problem.files[0].parts[-3] for problem in valid.problems] == ["test"]
 
 
 def test_formats_combine_by_class_name_and_crowds_are_ignored():

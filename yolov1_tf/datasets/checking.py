@@ -7,12 +7,13 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Sequence
+from typing import Any, Sequence
 
 import numpy as np
 from PIL import Image
 
 from yolov1_edge.drawing import contact_sheet, draw_boxes, small_picture
+from yolov1_tf.datasets.accounting import Accounts, accounts_of
 from yolov1_tf.datasets.duplicates import duplicate_groups
 from yolov1_tf.datasets.reading import open_catalogs, read_split
 from yolov1_tf.datasets.record import Catalog, Dataset, Record
@@ -32,7 +33,8 @@ class Findings:
     lost_to_grid: float  # The share of objects beyond the first whose centre is in a cell.
     similar_names: list[tuple[str, str]]
     shared_between_splits: list[str]
-    problems: list[dict[str, str]]
+    problems: list[dict[str, Any]]
+    accounts: Accounts
 
 
 def check_dataset(
@@ -41,8 +43,6 @@ def check_dataset(
     """Decode every image and look at every box. Also returns what is usable."""
     catalogs = open_catalogs(sources)
     dataset, thumbnails = decode_all(read_split(catalogs, split))
-    if not split:
-        dataset.problems += [problem for catalog in catalogs for problem in catalog.unlabelled_problems()]
     records = dataset.records
     counts = Counter(name for record in records for name in record.names)
     boxes = np.concatenate([np.empty((0, 4)), *(record.xyxy / (record.size_wh * 2) for record in records)])
@@ -57,7 +57,8 @@ def check_dataset(
         lost_to_grid=share_lost_to_grid(records, grid_wh),
         similar_names=similar_names(dataset.class_names),
         shared_between_splits=_shared(catalogs, duplicate_groups(records, thumbnails)),
-        problems=[problem._asdict() for problem in dataset.problems],
+        problems=[problem.to_dict() for problem in dataset.problems],
+        accounts=accounts_of(catalogs, dataset),
     )
     return findings, dataset
 

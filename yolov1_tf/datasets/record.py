@@ -1,4 +1,4 @@
-"""The record type, and the one place where a format's labels are checked against their image."""
+"""What a data set is once it has been read: records, problems, and the catalog that leads to them."""
 
 from __future__ import annotations
 
@@ -6,12 +6,11 @@ import math
 import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Callable, NamedTuple, NoReturn, Sequence
+from typing import Any, Callable, NamedTuple, Sequence
 
 import numpy as np
 
-from yolov1_edge.errors import InputError
-from yolov1_edge.images import open_image, turn_of
+from yolov1_tf.datasets.annotation import Annotation
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +42,30 @@ class Record:
 
 
 class Problem(NamedTuple):
-    """Something left out. `kind` is "box", "unlabelled" (an image with no annotation) or "image" (a broken one)."""
+    """Something that was left out or assumed. Its `kind` is one of these:
+
+    - "image": an image that is missing or broken, or whose annotation is.
+    - "box": one object that cannot be used.
+    - "file": annotation files that cannot be used.
+    - "unlabelled": images that have no annotation.
+    - "assumed": a choice that was made where the files do not say.
+    - "skipped": files that are no part of the data set, such as a tool's previews.
+    """
 
     kind: str
     message: str
+    files: tuple[Path, ...] = ()  # Every file concerned, where the message stands for several.
+
+    @property
+    def is_fault(self) -> bool:
+        return self.kind in ("image", "box", "file")
+
+    def __str__(self) -> str:
+        title = {"assumed": "Assumed", "skipped": "Skipped"}.get(self.kind, "Left out")
+        return f"{title}: {self.message}"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"kind": self.kind, "message": self.message, "files": [str(file) for file in self.files]}
 
 
 @dataclass
@@ -67,95 +86,39 @@ class Dataset:
         )
 
 
-class Label(NamedTuple):
-    """One object as its file gives it. `place` gives the file and line, for messages."""
+class Reader(NamedTuple):
+    """The way to one image's annotation in one file. `file` is None if the image needs none."""
 
-    name: str
-    xyxy: Sequence[float]
-    difficult: bool
-    place: Callable[[], str]
+    file: Path | None
+    read: Callable[[], Annotation]
 
 
-class Annotation(NamedTuple):
-    """An image's labels: in pixels of the `size_wh` that the tool saw (0 if unknown), or in fractions if None."""
-
-    labels: list[Label]
-    size_wh: tuple[float, float] | None
+NO_OBJECTS = Reader(None, lambda: Annotation([], None))
 
 
 @dataclass(eq=False)
 class Catalog:
-    """What a reader found in a folder. Annotations are read only when their split is asked for."""
+    """What was found in a folder. Annotations are read only when their split is asked for."""
 
     root: Path
-    readers: dict[Path, Callable[[], Annotation]] = field(default_factory=dict)  # By image.
+    readers: dict[Path, list[Reader]] = field(default_factory=dict)  # By image.
     splits: dict[str, list[Path]] = field(default_factory=dict)
     class_names: tuple[str, ...] = ()
-    unlabelled: list[Path] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)  # Those that belong to no image.
-
-    @property
-    def labelled(self) -> int:
-        return len(self.readers.keys() - self.unlabelled)
+    problems: list[Problem] = field(default_factory=list)  # Those that are known without reading a split.
+    missing_splits: dict[str, str] = field(default_factory=dict)  # Why a split that is declared cannot be found.
+    images: Sequence[Path] = ()  # Every image in the folder, with an annotation or without.
+    annotation_files: Sequence[Path] = ()
+    is_background: bool = False  # A folder of photos that show no objects. They belong to every split.
 
     def unlabelled_problems(self) -> list[Problem]:
-        return [
-            Problem("unlabelled", f"{image} has no annotation. Label it, or give it an empty one.")
-            for image in self.unlabelled
-            if image not in self.readers
-        ]
+        return []
 
 
 def class_name(written: object) -> str:
     """Spell a name one way, whichever accents and spaces its file has. Anything but text or a number is empty."""
-    return " ".join(unicodedata.normalize("NFC", str(written)).split()) if isinstance(written, (str, int)) else ""
-
-
-def refuse(message: str) -> NoReturn:
-    """Stand in for the reader of an annotation that is known to be unusable."""
-    raise InputError(message)
-
-
-def make_record(image_path: Path, annotation: Annotation, problems: list[Problem]) -> Record:
-    """Place the labels on the upright image. Boxes that cannot be used go to `problems`."""
-    with open_image(image_path) as image:
-        swap, mirror_x, mirror_y = turn_of(image)
-        stored_wh = image.size
-    width, height = stored_wh[::-1] if swap else stored_wh
-    seen_wh = annotation.size_wh
-    sideways = False
-    if seen_wh and all(seen_wh) and seen_wh != (width, height):
-        sideways = seen_wh == stored_wh  # The labelling tool ignored the EXIF orientation.
-        if not sideways:
-            raise InputError(
-                f"{image_path} is {width}×{height}, but its annotation is for {seen_wh[0]:g}×{seen_wh[1]:g}. "
-                "Restore the image that was labelled, or correct the size if the boxes are right."
-            )
-    boxes, labels = [], []
-    for label in annotation.labels:
-        left, top, right, bottom = label.xyxy
-        if seen_wh is None:
-            left, top, right, bottom = left * width, top * height, right * width, bottom * height
-        elif sideways:
-            left, top, right, bottom = top, left, bottom, right
-            left, right = (width - right, width - left) if mirror_x else (left, right)
-            top, bottom = (height - bottom, height - top) if mirror_y else (top, bottom)
-        box = max(left, 0), max(top, 0), min(right, width), min(bottom, height)
-        if not math.isfinite(left + top + right + bottom):
-            fault = "has a coordinate that is not a finite number"
-        elif right <= left or bottom <= top:
-            fault = "has no area"
-        elif box[2] <= box[0] or box[3] <= box[1]:
-            fault = f"lies outside the {width}×{height} image"
-        else:
-            boxes.append(box)
-            labels.append(label)
-            continue
-        problems.append(Problem("box", f"{label.place()}: the '{label.name}' box {fault}. Redraw or delete it."))
-    return Record(
-        image_path,
-        (width, height),
-        np.array(boxes, float).reshape(-1, 4),
-        tuple(label.name for label in labels),
-        np.array([label.difficult for label in labels], bool),
-    )
+    if not isinstance(written, (str, int)):
+        return ""
+    name = " ".join(unicodedata.normalize("NFC", str(written)).split())
+    if name.isprintable():
+        return name
+    return "".join(letter for letter in name if unicodedata.category(letter) not in ("Cc", "Cs")).strip()

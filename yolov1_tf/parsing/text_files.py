@@ -1,4 +1,4 @@
-"""Reading users' text and YAML files within stated limits."""
+"""Reading users' text, JSON and YAML files within stated limits."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def read_bytes(path: Path, limit: int = MAX_ANNOTATION_BYTES) -> bytes:
                 raise InputError(f"{path} is over the limit of {limit >> 20} MiB for such a file. Split it up.")
             return file.read()
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from error
+        raise _unreadable(path, error) from error
 
 
 def read_text(path: Path, limit: int = MAX_ANNOTATION_BYTES) -> str:
@@ -35,6 +35,28 @@ def read_text(path: Path, limit: int = MAX_ANNOTATION_BYTES) -> str:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from error
+
+
+def read_loosely(path: Path, length: int = MAX_COLLECTION_BYTES) -> str:
+    """Return the start of a file that may not be text at all, in order to see what kind of file it is."""
+    try:
+        with open(path, "rb") as file:
+            content = file.read(min(length, os.fstat(file.fileno()).st_size))
+    except OSError as error:
+        raise _unreadable(path, error) from error
+    return content.decode(json.detect_encoding(content), "replace")
+
+
+def read_json(path: Path) -> Any:
+    text = read_text(path, MAX_COLLECTION_BYTES)
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply. Export it again.") from None
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}:{error.lineno}: not valid JSON ({error.msg}). Export it again.") from error
+    except ValueError as error:  # Python refuses to read a whole number of thousands of digits.
+        raise InputError(f"{path} holds a number that is far too long. Export it again.") from error
 
 
 def read_lines(path: Path) -> list[str]:
@@ -59,3 +81,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise InputError(f"{path} must hold `key: value` lines.")
     return content
+
+
+def _unreadable(path: Path, error: OSError) -> InputError:
+    return InputError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.")

@@ -2,142 +2,115 @@
 
 from __future__ import annotations
 
-import json
-import re
-from functools import cached_property, partial
+import logging
+import math
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
-from xml.etree.ElementTree import Element
-from xml.parsers import expat
+from xml.etree.ElementTree import Element, SubElement
 
 from yolov1_edge.errors import InputError
-from yolov1_tf.datasets.folder import FileIndex, Folder, only_image, path_parts, split_named
-from yolov1_tf.datasets.record import Annotation, Catalog, Label, class_name, refuse
-from yolov1_tf.parsing.text_files import MAX_NESTING, read_bytes, read_lines
+from yolov1_tf.datasets.annotation import UNKNOWN_SIZE, Annotation, Box, Label, box_from_centre, rotated_box
+from yolov1_tf.datasets.folder import Folder
+from yolov1_tf.datasets.record import Record, class_name
+from yolov1_tf.datasets.scan import Entry, Scan, paired_images
+from yolov1_tf.datasets.writing import Export
+from yolov1_tf.parsing.xml_files import Document, root_tag
+
+log = logging.getLogger(__name__)
 
 VOC_CLASSES = (
     *("aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow", "diningtable", "dog"),
     *("horse", "motorbike", "person", "pottedplant", "sheep", "sofa", "train", "tvmonitor"),
 )
-_DECLARED_ENCODING = re.compile(rb"<\?xml[^>]*encoding\s*=\s*[\"']([\w.-]+)")
-_CLASS_LIST = re.compile(r".+_(train|val|trainval|test)")  # The devkit's dog_train.txt is not a split.
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
-def catalog_voc(folder: Folder) -> Catalog:
-    catalog = Catalog(folder.root)
-    images_of: dict[Path, Path] = {}  # An annotation that has no image stands for itself.
-    annotation_of: dict[Path, Path] = {}
-    files = [(file, folder.image_index.nearest(file.stem, file.parts)) for file in folder.files(".xml")]
-    # A file's own name finds its image first, because <filename> goes stale.
-    for file, candidates in sorted(files, key=lambda pair: len(pair[1]) != 1):
-        try:
-            if len(candidates) != 1:
-                root = _Document(file).root
-                if root.tag != "annotation":
-                    continue
-                written = _text(root, "filename")
-                named = folder.image_index.named(written, file) or folder.image_index.nearest(written, file.parts)
-                candidates = named if not candidates or (named and set(named) < set(candidates)) else candidates
-            image = only_image(candidates, file, file.stem)
-            if annotation_of.setdefault(image, file) != file:
-                refuse(f"{file} describes {image}, which has the annotation {annotation_of[image]}. Remove one.")
-            catalog.readers[image] = partial(read_voc, file)
-        except InputError as error:
-            image = file
-            catalog.readers[image] = partial(refuse, str(error))
-        images_of[file] = image
-    if not images_of:
-        return catalog
-    catalog.unlabelled = [
-        image for image in folder.images if image not in catalog.readers and "Segmentation" not in image.parent.name
-    ]
-    annotations = FileIndex(images_of)
-    for listing in _split_lists(folder):
-        members = catalog.splits.setdefault(_split_name(listing), [])
-        for line in read_lines(listing):
-            parts = path_parts(line) or [line]
-            found = annotations.nearest(parts[-1], [*listing.parts, *parts]) or annotations.named(line, listing)
-            image = images_of[found[0]] if found else listing.with_name(parts[-1])
-            if not found:
-                message = f"{listing} lists '{line}', which has no XML annotation. Add it, or delete that line."
-                catalog.readers[image] = partial(refuse, message)
-            members.append(image)
-    catalog.splits = catalog.splits or folder.folder_splits(catalog.readers)
-    return catalog
+def scan(folder: Folder) -> Scan:
+    def is_voc(file: Path) -> bool:
+        # A file with an image's name is not opened until its split is read. CVAT's may have a screenshot's name.
+        is_named_after_image = file.stem != "annotations" and folder.image_index.nearest(file.stem, ())
+        return bool(is_named_after_image) or root_tag(file) == "annotation"
+
+    paired = paired_images(folder, [file for file in folder.files(".xml") if is_voc(file)], _image_name)
+    return Scan([Entry(file, file.stem, images, partial(_read, file)) for file, images in paired.items()])
 
 
-def read_voc(path: Path) -> Annotation:
-    document = _Document(path)
+def _image_name(path: Path) -> str:
+    try:
+        return _text(Document(path).root, "filename")
+    except InputError:  # The file is named as one that has no image.
+        return ""
+
+
+def _read(path: Path) -> Annotation:
+    document = Document(path)
     root = document.root
     if root.tag != "annotation":
         raise InputError(f"{path} is not a VOC annotation: it starts with <{root.tag}>. Export as PASCAL VOC.")
-
-    def number(parent: Element, tag: str, default: str = "") -> float:
-        text = _text(parent, tag) or default
-        try:
-            return float(text)
-        except ValueError:
-            place = document.place(next(parent.iter(tag), parent))
-            raise InputError(f"{place}: <{tag}> must be a number, not '{text}'. Correct it.") from None
-
     labels = []
     for element in root.findall("object"):  # Direct children only: a <part> has its own name and box.
-        name, box = class_name(element.findtext("name")), element.find("bndbox")
-        if not name or box is None:
+        name = class_name(element.findtext("name"))
+        shape = element.find("bndbox")
+        shape = element.find("robndbox") if shape is None else shape
+        if not name or shape is None:
             raise InputError(f"{document.place(element)}: an <object> needs a <name> and a <bndbox>. Add them.")
-        left, top, right, bottom = (number(box, tag) for tag in ("xmin", "ymin", "xmax", "ymax"))
-        if right > left and bottom > top:  # VOC counts pixels from 1, ends included. A stray click stays empty.
-            left, top = left - 1, top - 1
         difficult = _text(element, "difficult").lower() in ("1", "1.0", "true", "yes")
-        labels.append(Label(name, (left, top, right, bottom), difficult, partial(document.place, box)))
+        labels.append(Label(name, _box(document, element, shape), difficult, partial(document.place, shape)))
     size = root.find("size")
-    return Annotation(labels, (0, 0) if size is None else (number(size, "width", "0"), number(size, "height", "0")))
+    if size is None:
+        return Annotation(labels, UNKNOWN_SIZE)
+    return Annotation(labels, (_number(document, size, "width", "0"), _number(document, size, "height", "0")))
 
 
-def _split_lists(folder: Folder) -> list[Path]:
-    return [
-        path
-        for path in folder.files(".txt")
-        if (path.parent.name == "Main" and not _CLASS_LIST.fullmatch(path.stem))
-        or (path.parent in (folder.root, folder.root / "ImageSets") and split_named(path.stem))
-    ]
+def _box(document: Document, element: Element, shape: Element) -> Box:
+    if shape.tag == "robndbox":  # From roLabelImg.
+        *centre_and_size, radians = (_number(document, shape, tag) for tag in ("cx", "cy", "w", "h", "angle"))
+        return rotated_box(box_from_centre(*centre_and_size), math.degrees(radians))
+    left, top, right, bottom = [_number(document, shape, tag) for tag in _CORNERS]
+    if right > left and bottom > top:  # VOC counts pixels from 1, ends included. A stray click stays empty.
+        left, top = left - 1, top - 1
+    for attribute in element.iter("attribute"):  # From CVAT.
+        if _text(attribute, "name") == "rotation":
+            return rotated_box((left, top, right, bottom), _number(document, attribute, "value", "0"))
+    return left, top, right, bottom
 
 
-def _split_name(listing: Path) -> str:
-    """Give "Validation.txt" its usual name, and keep any other, such as "train_small"."""
-    return (listing.stem.isalpha() and split_named(listing.stem)) or listing.stem
+def _number(document: Document, parent: Element, tag: str, default: str = "") -> float:
+    text = _text(parent, tag) or default
+    try:
+        return float(text)
+    except ValueError:
+        place = document.place(next(parent.iter(tag), parent))
+        raise InputError(f"{place}: <{tag}> must be a number, not '{text[:60]}'. Correct it.") from None
 
 
 def _text(parent: Element, tag: str) -> str:
     return (parent.findtext(tag) or "").strip()
 
 
-class _Document:
-    """A parsed XML file. Line numbers take a slower second pass, made only when a message needs one."""
+def write(export: Export) -> None:
+    """Write the devkit's layout."""
+    for split, records in export.splits.items():
+        for name, record in records.items():
+            export.copy_image(record, Path("JPEGImages", name))
+            export.write_text(Path("Annotations", name).with_suffix(".xml"), _xml(name, record))
+        export.write_text(Path("ImageSets/Main", f"{split}.txt"), "".join(f"{Path(name).stem}\n" for name in records))
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        content = read_bytes(path).lstrip()
-        declared = _DECLARED_ENCODING.match(content)  # Expat cannot decode GBK or Shift JIS by itself.
-        try:
-            self._text = content.decode(declared.group(1).decode() if declared else json.detect_encoding(content))
-            if "<!ENTITY" in self._text:
-                refuse(f"{path} declares an XML entity, which is never expanded. Remove it.")
-            self.root = ElementTree.fromstring(self._text)
-        except (ElementTree.ParseError, UnicodeError, LookupError) as error:
-            raise InputError(f"{path} is not valid XML ({error}). Correct it, or export it again as UTF-8.") from error
-        level, depth = [self.root], 0
-        while level := [child for parent in level for child in parent if len(child)]:
-            depth += 1
-            if depth > MAX_NESTING:
-                refuse(f"{path} nests over {MAX_NESTING} levels deep. Export it again.")
 
-    def place(self, element: Element) -> str:
-        return f"{self.path}:{self._lines[element]}"
+def _xml(image_name: str, record: Record) -> str:
+    def add(parent: Element, **values: object) -> Element:
+        for tag, value in values.items():
+            SubElement(parent, tag).text = str(value)
+        return parent
 
-    @cached_property
-    def _lines(self) -> dict[Element, int]:
-        parser, lines = expat.ParserCreate(), []
-        parser.StartElementHandler = lambda *_: lines.append(parser.CurrentLineNumber)
-        parser.Parse(self._text, True)
-        return dict(zip(self.root.iter(), lines))
+    root = add(Element("annotation"), folder="JPEGImages", filename=image_name)
+    add(SubElement(root, "size"), width=record.size_wh[0], height=record.size_wh[1], depth=3)
+    for name, box, difficult in zip(record.names, record.xyxy, record.difficult):
+        left, top, right, bottom = corners = (box + (1, 1, 0, 0)).round(4).tolist()  # noqa: RUF005
+        if right <= left or bottom <= top:
+            log.warning("Left out: a '%s' in %s is too thin for VOC, at one pixel or less.", name, record.path)
+            continue
+        element = add(SubElement(root, "object"), name=name, pose="Unspecified", truncated=0, difficult=int(difficult))
+        add(SubElement(element, "bndbox"), **{tag: f"{value:.12g}" for tag, value in zip(_CORNERS, corners)})
+    return ElementTree.tostring(root, encoding="unicode") + "\n"
