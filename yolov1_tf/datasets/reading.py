@@ -29,10 +29,11 @@ def as_sources(data: Data) -> Sequence[str | Path]:
     return [data] if isinstance(data, (str, Path)) else data
 
 
-def open_catalogs(data: Data) -> list[Catalog]:
+def open_catalogs(data: Data, allow_only_photos: bool = False) -> list[Catalog]:
     """Recognise each folder or data.yaml. A VOCdevkit gives one catalog a year.
 
-    Beside labelled data, a folder of nothing but photos is taken to show no objects.
+    Beside labelled data, a folder of nothing but photos is taken to show no objects. Such folders alone are refused
+    without `allow_only_photos`.
     """
     opened: list[Catalog | Folder] = []
     refusal = None
@@ -45,7 +46,7 @@ def open_catalogs(data: Data) -> list[Catalog]:
                 raise
             opened.append(folder)
             refusal = refusal or error
-    if refusal and all(isinstance(each, Folder) for each in opened):
+    if refusal and not allow_only_photos and all(isinstance(each, Folder) for each in opened):
         raise refusal
     catalogs = []
     for each in opened:
