@@ -43,7 +43,8 @@ def scattered_frames(photos: Sequence[Record], count: int) -> Iterator[tuple[np.
     random = np.random.default_rng(0)
     for number in range(count):
         frame = np.full((*FRAME_WH[::-1], 3), PAD_VALUE, np.uint8)
-        places, placed = np.empty((0, 4), int), []
+        places = np.empty((0, 4), int)
+        placed: list[Record] = []
         for photo in photos[number * PHOTOS_A_FRAME : (number + 1) * PHOTOS_A_FRAME]:
             corners = random.integers(np.subtract(FRAME_WH, photo.size_wh), size=(500, 2))
             tries = np.hstack([corners, corners + photo.size_wh])
@@ -51,7 +52,8 @@ def scattered_frames(photos: Sequence[Record], count: int) -> Iterator[tuple[np.
             if len(free):
                 left, top, right, bottom = free[0]
                 frame[top:bottom, left:right] = read_image(photo.path).pixels
-                places, placed = np.vstack([places, free[0]]), [*placed, photo]
+                places = np.vstack([places, free[0]])
+                placed.append(photo)
         xyxy = np.vstack([photo.xyxy + np.tile(place[:2], 2) for photo, place in zip(placed, places)])
         names = tuple(name for photo in placed for name in photo.names)
         difficult = np.concatenate([photo.difficult for photo in placed])

@@ -1,0 +1,68 @@
+"""Train on aerial photos with the default settings and again without tiles, and score each int8 file on test flights.
+
+python benchmarks/aerial.py --data aerial
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+from results import save_results
+
+from yolov1_edge import Detector
+from yolov1_edge.images import read_image
+from yolov1_tf.cli.options import print_table
+from yolov1_tf.device.processor import this_processor
+from yolov1_tf.device.timing import median_milliseconds
+from yolov1_tf.evaluation.scoring import scoring_data
+
+RUNS = {"default": [], "no-tiles": ["--tile", "0"]}
+TIMED_WH = (1920, 1080)
+
+
+def yolov1(*arguments: object) -> str:
+    command = [sys.executable, "-m", "yolov1_tf", *map(str, arguments)]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def measure(data: str, run: Path, minutes: float, options: list[str]) -> dict[str, Any]:
+    """A run that has finished is not trained again."""
+    yolov1("train", "--data", data, "--minutes", minutes, "--out", run, "--resume", *options)
+    model = run / "best-int8.tflite"
+    if not model.exists():
+        yolov1("convert", run, "--int8", "--out", model)
+    score = json.loads(yolov1("eval", model, "--data", data, "--split", "test", "--json"))
+    detector, records = Detector(model, threads=1), scoring_data([data], "test").records
+    frames = [read_image(record.path).pixels for record in records if record.size_wh == TIMED_WH]
+    return {
+        "input": "{1}×{0}".format(*detector.spec.input_hw),
+        "tile": detector.tile,
+        "metric": score["metric"],
+        "ap": 100 * score["map"],
+        "ms": median_milliseconds(detector, frames),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", required=True, help="jekhor/aerial-cars-dataset, split by flight into train and test")
+    parser.add_argument("--minutes", type=float, default=15, help="for each of the two trainings")
+    parser.add_argument("--out", type=Path, default=Path("runs/aerial"), help="where the two runs go")
+    args = parser.parse_args()
+    figures = {name: measure(args.data, args.out / name, args.minutes, options) for name, options in RUNS.items()}
+
+    rows = [["", "input", "tile", "int8 AP", "ms for a 1080p frame, 1 thread"]]
+    for name, each in figures.items():
+        rows.append([name, each["input"], str(each["tile"]), f"{each['ap']:.1f}", f"{each['ms']:.1f}"])
+    print(this_processor())
+    print_table(rows)
+    save_results("aerial", {"minutes": args.minutes, "runs": figures})
+
+
+if __name__ == "__main__":
+    main()
