@@ -12,6 +12,7 @@ from typing import Any, Iterator, NamedTuple, Union
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
+from yolov1_edge.addresses import shown
 from yolov1_edge.deep_images import to_eight_bits
 from yolov1_edge.errors import InputError
 
@@ -93,6 +94,13 @@ def to_pillow(pixels: np.ndarray) -> Image.Image:
     return Image.frombytes("RGB", pixels.shape[1::-1], np.ascontiguousarray(stored).data, "raw", order)
 
 
+def writable_copy(pixels: np.ndarray) -> np.ndarray:
+    """Return a copy whose channels lie in memory as the original's do, which is the quickest kind to make."""
+    stored, order = as_stored(pixels)
+    copy = stored.copy()[..., :3]
+    return copy[..., ::-1] if order.startswith("BGR") else copy
+
+
 def turn_of(image: Image.Image) -> tuple[bool, bool, bool]:
     """Return the entry of TURNS that stands the stored pixels upright."""
     # Asking a PNG for EXIF that is not in its header would decode it. Pillow turns TIFFs by itself.
@@ -120,7 +128,7 @@ def open_image(source: str | os.PathLike[str] | bytes | Image.Image) -> Iterator
     except InputError:
         raise
     except FileNotFoundError as error:
-        raise InputError(f"{name} does not exist. Check the path.") from error
+        raise InputError(f"{shown(name)} does not exist. Check the path.") from error
     except Image.DecompressionBombError as error:
         raise InputError(f"{name} has over {MAX_PIXELS // 10**6} megapixels. Scale it down or tile it.") from error
     except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:

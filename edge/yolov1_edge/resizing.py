@@ -18,6 +18,7 @@ _BAND = 32  # Rows at a time, so that the temporary arrays stay in the cache.
 # LiteRT copies the whole image first. With this many times the result's pixels, reading only the needed rows is faster.
 _MAX_LITERT_SHRINK = 50
 _SOURCE, _SIZE, _RESULT = range(3)  # The tensors of LiteRT's model.
+_importing = threading.Lock()
 _per_thread = threading.local()  # An interpreter serves one thread.
 
 
@@ -124,7 +125,8 @@ def _resize_model(height: int, width: int, channels: int) -> bytes:
 @lru_cache(maxsize=1)
 def opencv() -> ModuleType | None:
     try:
-        import cv2
+        with _importing:  # While OpenCV loads, it stands another module in its place, which a second thread would get.
+            import cv2
     except ImportError:
         return None
     return cv2

@@ -2,10 +2,12 @@
 
 import base64
 import io
+import itertools
 import socket
 import threading
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
+from fractions import Fraction
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -25,13 +27,26 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def write_video(path, pictures, rate=10, codec="MJPG"):
-    cv2 = pytest.importorskip("cv2")
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter_fourcc(*codec), rate, pictures[0].shape[1::-1])
-    for picture in pictures:
-        writer.write(np.ascontiguousarray(picture[..., ::-1]))
-    writer.release()
+def write_video(path, pictures, rate=10, codec="mpeg4", **options):
+    av = pytest.importorskip("av")
+    with av.open(str(path), "w", container_options=options) as container:
+        stream = container.add_stream(codec, Fraction(str(rate)), options={"b": "2M"})
+        stream.height, stream.width = pictures[0].shape[:2]
+        for number, picture in enumerate(pictures):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")
+            frame.pts = number
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
     return path
+
+
+def shade(number):
+    return np.full((48, 64, 3), (number % 25 * 10, 0, 200), np.uint8)
+
+
+def take(frames, count):
+    with closing(iter(frames)) as iterator:
+        return list(itertools.islice(iterator, count))
 
 
 def jpeg(pixels):
@@ -43,7 +58,7 @@ def jpeg(pixels):
 @contextmanager
 def mjpeg_camera(picture=lambda number: CAT, frames_a_connection=10**9, files=None):
     """Yield the address, with a login, of a 50 Hz camera. `picture` gets a count that runs across connections."""
-    pytest.importorskip("cv2")
+    pytest.importorskip("av")
     state = {"sent": 0, "open": True}
 
     class Handler(BaseHTTPRequestHandler):

@@ -3,15 +3,18 @@ import shutil
 import subprocess
 import sys
 import types
+import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from yolov1_edge import Detector, InputError, ModelSpec
+from yolov1_edge import Detector, InputError, ModelSpec, checksum
 from yolov1_edge.backends.onnx import CPU, CUDA, TENSORRT
 from yolov1_edge.backends.tflite import import_runtime
 from yolov1_tf.datasets.photo import PHOTO
+from yolov1_tf.loading import load_detector, model_path
 
 # A whole delegate, in TFLite's C interface, that claims no operation.
 IDLE_DELEGATE = """
@@ -53,11 +56,14 @@ def test_the_result_names_the_runtime_and_its_delegate(monkeypatch):
 
 
 @pytest.mark.parametrize(("starts", "name"), [(TENSORRT, "tensorrt"), (CUDA, "cuda"), (CPU, "cpu")])
-def test_onnxruntime_is_asked_for_the_gpu_and_named_by_what_started(monkeypatch, tmp_path, starts, name):
+def test_onnxruntime_is_asked_for_the_gpu_and_named_by_what_started(monkeypatch, tmp_path, capsys, starts, name):
     spec, asked = ModelSpec("test", ("a",), (8, 8), (1, 1), 1), []
 
-    def session(content, options, providers):
+    def session(content, options, providers, **_):
         asked.append(providers)
+        if providers[0][0] != starts:
+            print("*************** EP Error ***************")
+            raise RuntimeError("no device")
         return types.SimpleNamespace(
             get_inputs=lambda: [types.SimpleNamespace(name="images", shape=[1, 8, 8, 3])],
             get_outputs=lambda: [types.SimpleNamespace(shape=[1, 1, 1, 6])],
@@ -75,10 +81,44 @@ def test_onnxruntime_is_asked_for_the_gpu_and_named_by_what_started(monkeypatch,
     )
     monkeypatch.setitem(sys.modules, "onnxruntime", runtime)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    for weights in ("first", "retrained"):
+    monkeypatch.setattr("ctypes.util.find_library", lambda name: name)
+    for weights, version in (("first", 8502), ("retrained", 8502), ("retrained", 100300)):
+        monkeypatch.setattr("ctypes.CDLL", lambda _, v=version: types.SimpleNamespace(getInferLibVersion=lambda: v))
         Path("a.onnx").write_text(weights)
         assert Detector("a.onnx")(PHOTO).backend == f"onnxruntime-{name}"
     assert [provider for provider, _ in asked[0]] == [TENSORRT, CUDA, CPU]
-    first, second = (providers[0][1] for providers in asked)
-    assert first["trt_fp16_enable"] and first["trt_engine_cache_enable"]
-    assert first["trt_engine_cache_path"] != second["trt_engine_cache_path"]
+    engines = [providers[0][1] for providers in asked if providers[0][0] == TENSORRT]
+    assert engines[0]["trt_fp16_enable"] and engines[0]["trt_engine_cache_enable"]
+    assert len({options["trt_engine_cache_path"] for options in engines}) == 3
+    assert capsys.readouterr().out == ""
+
+
+@pytest.mark.parametrize("model", ["edge-n", "edge-n:float"])
+def test_damage_anywhere_in_a_model_file_is_refused(model):
+    path, random = Path(shutil.copy(model_path(model), ".")), np.random.default_rng(0)
+    spec = replace(ModelSpec.read(path), seen="x" * 300_000)
+    with pytest.warns(UserWarning, match="Duplicate name"):
+        spec.append_to(path)
+    whole = path.read_bytes()
+    assert int(whole[-8:], 16) == zlib.crc32(whole[:-8])
+    assert ModelSpec.read(path) == spec
+    assert len(repr(spec)) < 100_000
+    for start in (0, *random.integers(len(whole) - 100, size=8), len(whole) - 100):
+        for damage in (bytes(1 << 16), bytes([whole[start] ^ 1])):
+            path.write_bytes((whole[:start] + damage + whole[start + len(damage) :])[: len(whole)])
+            with pytest.raises(InputError, match=f"{path} is (damaged|not a complete)"):
+                load_detector(path)
+
+
+def test_an_onnx_file_is_checked_too():
+    onnx, path = pytest.importorskip("onnx"), Path("a.onnx")
+    model = onnx.load(Path(__file__).parents[1] / "fixtures" / "format-2" / "best.onnx")
+    model.metadata_props.add(key="yolov1.checksum", value=checksum.BLANK)
+    onnx.save(model, path)
+    checksum.seal(path)
+    assert Detector(path)(PHOTO).backend == "onnxruntime-cpu"
+    content = bytearray(path.read_bytes())
+    content[len(content) // 2] ^= 1
+    path.write_bytes(content)
+    with pytest.raises(InputError, match=r"a\.onnx is damaged"):
+        Detector(path)

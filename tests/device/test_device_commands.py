@@ -1,8 +1,12 @@
 import json
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
 
+from yolov1_edge import Detector
+from yolov1_tf.datasets.photo import PHOTO
 from yolov1_tf.device.diagnosis import diagnose
 from yolov1_tf.device.installation import Installation
 from yolov1_tf.device.processor import Processor
@@ -68,6 +72,15 @@ def test_bench_s_stages_add_up(yolov1):
     assert "p50 / p95" in yolov1("bench", "--runs", "1").out
 
 
+@pytest.mark.parametrize(("redirection", "status", "lines"), [(">&-", 0, 1), (">&- 2>&-", 0, 0), (">/dev/full", 1, 1)])
+def test_an_unusable_standard_output_gives_no_traceback(redirection, status, lines):
+    command = f"'{sys.executable}' -m yolov1_tf detect '{PHOTO}' --json {redirection}"
+    child = subprocess.run(command, shell=True, capture_output=True, text=True)
+    assert (child.returncode, len(child.stderr.splitlines())) == (status, lines)
+
+
 def test_info_describes_int8_and_keras_files(yolov1):
-    assert "288×256 RGB, stretch" in yolov1("info", "edge-s").out
+    height, width = Detector("edge-s").spec.input_hw
+    assert f"{width}×{height} RGB" in yolov1("info", "edge-s").out
+    assert json.loads(yolov1("info", "--json").out)["seen"] in (True, False)
     assert json.loads(yolov1("info", "edge-s:float", "--json").out)["class_names"][7] == "cat"

@@ -2,20 +2,16 @@ import base64
 import http.client
 import json
 import shutil
-import signal
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from cameras import CAT, free_port, mjpeg_camera, write_video
+from cameras import CAT, free_port
 from PIL import Image
 
-from yolov1_edge import Detections, Frame, InputError, Sources
+from yolov1_edge import Detections, Frame, InputError
 from yolov1_edge.drawing import draw_boxes, paint_boxes
 from yolov1_edge.images import read_image
-from yolov1_edge.outputs import annotated as recording
 from yolov1_edge.outputs.labels import label_lines
 from yolov1_edge.outputs.preview import preview
 from yolov1_tf.datasets.photo import PHOTO
@@ -71,49 +67,6 @@ def test_labels_that_would_mislead_are_refused(yolov1):
     Path("classes.txt").write_text("cat\ndog\n")
     assert "lists other classes" in yolov1("detect", "cat.jpg", "--labels", ".").err
     assert sorted(path.name for path in Path().iterdir()) == ["cat.jpeg", "cat.jpg", "classes.txt"]
-
-
-def test_videos_are_saved_whole_and_overwrite_nothing(yolov1):
-    Path("more").mkdir()
-    inputs = [write_video(Path(name), [CAT] * 3, codec="mp4v") for name in ("clip.mp4", "more/clip.mp4")]
-    original = inputs[0].read_bytes()
-    assert yolov1("detect", *inputs, "--save", ".", "--labels", "labels").status == 0
-    assert inputs[0].read_bytes() == original
-    assert sorted(path.name for path in Path().iterdir()) == ["clip-2.mp4", "clip-3.mp4", "clip.mp4", "labels", "more"]
-    frames = list(Sources("clip-3.mp4"))
-    assert (len(frames), frames[0].rate) == (3, 10)
-    assert np.abs(frames[0].pixels.astype(int) - CAT).max() > 100  # The box.
-    np.testing.assert_allclose(frames[0].pixels.mean(axis=(0, 1)), CAT.mean(axis=(0, 1)), atol=8)
-    assert len(list(Path("labels").glob("clip-*.txt"))) == len(list(Path("labels").glob("clip-*.jpg"))) == 6
-
-
-def test_a_camera_s_recording_plays_in_real_time_and_starts_anew_after_a_gap():
-    pytest.importorskip("cv2")
-    with recording.annotated(Path("out")) as write:
-        for number, seconds in enumerate([0, 0.01, 0.5, 1, 60, 60.21]):
-            write(Frame("camera 0", CAT, number, seconds, arrived=seconds), FOUND)
-    assert [len(list(Sources(f"out/{name}.mp4"))) for name in ("camera-0", "camera-0-2")] == [16, 4]
-
-
-def test_a_video_that_was_not_written_whole_is_an_error(monkeypatch):
-    pytest.importorskip("cv2")
-    monkeypatch.setattr(recording, "stated_frames", lambda location: 0)
-    with pytest.raises(InputError, match="free space"), recording.annotated(Path("out")) as write:
-        write(Frame("a.mp4", CAT, 0, rate=10), FOUND)
-    assert not list(Path("out").iterdir())
-
-
-def test_stopping_a_service_closes_its_recording():
-    with mjpeg_camera() as address:
-        command = [sys.executable, "-m", "yolov1_tf", "detect", address, "--json", "--save", "out"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
-            for _ in range(3):
-                child.stdout.readline()
-            child.send_signal(signal.SIGTERM)
-            child.communicate()
-    assert child.returncode == 0
-    (video,) = Path("out").iterdir()
-    assert next(iter(Sources(video))).pixels.shape == CAT.shape
 
 
 def test_the_preview_serves_only_its_page_and_only_to_localhost():

@@ -15,7 +15,6 @@ from cameras import CAT, free_port
 from yolov1_edge import Detector, InputError
 
 av = pytest.importorskip("av")
-pytest.importorskip("cv2")
 pytestmark = pytest.mark.skipif(not shutil.which("mediamtx"), reason="needs mediamtx on PATH")
 
 CONFIGURATION = """

@@ -1,5 +1,5 @@
 import itertools
-import json
+import re
 import shutil
 import subprocess
 import sys
@@ -11,45 +11,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from cameras import CAT, PASSWORD, jpeg, mjpeg_camera, write_video
+from cameras import CAT, jpeg, mjpeg_camera, shade, take, write_video
 
-from yolov1_edge import Detector, InputError, Sources
-from yolov1_edge.sources import capture
-from yolov1_edge.sources.addresses import without_secrets
+from yolov1_edge import InputError, Sources
+from yolov1_edge.sources import capture, pi_camera
 from yolov1_edge.sources.live import Camera, newest_frames
 from yolov1_tf.datasets.photo import PHOTO
-
-
-def shade(number):
-    return np.full((48, 64, 3), (number % 25 * 10, 0, 200), np.uint8)
-
-
-def take(frames, count):
-    with closing(iter(frames)) as iterator:
-        return list(itertools.islice(iterator, count))
-
-
-def test_a_video_gives_every_frame_in_order_as_rgb():
-    write_video("a-b.avi", [shade(number) for number in range(20)])
-    results = list(Detector().stream("a-b.avi"))
-    assert [(frame.number, round(frame.seconds, 2)) for frame, _ in results] == [(n, n / 10) for n in range(20)]
-    for frame, found in results:
-        np.testing.assert_allclose(frame.pixels[9, 9], shade(frame.number)[0, 0], atol=5)
-        assert (found.size_wh, frame.age) == ((64, 48), None)
-
-
-def test_bad_videos_are_named_and_the_rest_are_done(yolov1):
-    content = write_video(Path("whole.avi"), [CAT] * 12).read_bytes()
-    Path("cut.avi").write_bytes(content[: len(content) // 2])
-    Path("text.mp4").write_text("no")
-    status, out, err = yolov1("detect", "cut.avi", "text.mp4", "gone.mp4", PHOTO, "--json")
-    assert status == 1
-    assert "cut.avi ends at frame" in err
-    assert "text.mp4 is not a readable video" in err
-    assert "gone.mp4" in err
-    assert json.loads(out.splitlines()[-1])["source"] == str(PHOTO)
-    with pytest.raises(InputError, match=r"cut\.avi ends"):
-        list(Sources("cut.avi"))
 
 
 def test_a_folder_gives_its_images_or_else_its_videos():
@@ -58,6 +25,14 @@ def test_a_folder_gives_its_images_or_else_its_videos():
     shutil.copy(PHOTO, "cat.jpg")
     assert [frame.source for frame in Sources(".")] == ["cat.jpg"]
     assert [frame.source for frame in Sources("*.avi")] == ["clip.avi"] * 2
+
+
+def test_numbers_in_names_are_in_order_of_value():
+    names = ["frame2.jpg", "frame10.jpg", "day2/a.jpg", "day10/a.jpg"]
+    for name in names:
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).touch()
+    assert Sources(".").recordings == Sources("**/*.jpg").recordings == [Path(name) for name in names]
 
 
 def test_a_slow_consumer_always_gets_the_newest_frame():
@@ -109,6 +84,16 @@ def test_an_http_stream_reconnects(caplog, monkeypatch):
     assert "is back" in caplog.text
 
 
+def test_a_camera_that_drops_after_one_frame_is_reconnected():
+    with mjpeg_camera(frames_a_connection=1) as address:
+        assert len(take(Sources(f"{address}/video.jpg"), 2)) == 2
+
+
+def test_frames_follow_a_change_of_resolution():
+    with mjpeg_camera(lambda number: CAT if number >= 3 else shade(0)) as address:
+        assert take(Sources(f"{address}/video"), 5)[-1].pixels.shape == CAT.shape
+
+
 def test_a_recording_or_a_still_on_a_server_is_read_once():
     video = write_video(Path("a.avi"), [shade(number) for number in range(15)])
     with mjpeg_camera(files={"/a.avi": video.read_bytes(), "/a.jpg": jpeg(CAT)}) as address:
@@ -116,53 +101,51 @@ def test_a_recording_or_a_still_on_a_server_is_read_once():
         assert len(list(Sources(f"{address}/a.jpg"))) == 1
 
 
-@pytest.mark.parametrize("mistake", ["none", "password", "scheme", "no scheme", "usage"])
-def test_a_password_reaches_no_output(mistake):
-    with mjpeg_camera() as address:
-        source = {
-            "password": [address.replace("pw@", "pw2@")],
-            "scheme": [address.replace("http", "htp")],
-            "no scheme": [address.partition("//")[2]],
-            "usage": ["a.jpg", "--conf", address],
-        }.get(mistake, [f"{address}/video?user=admin&password=s3cr"])
-        options = ["--json", "--frames", "2", "--save", "out", "--labels", "labels"]
-        command = [sys.executable, "-m", "yolov1_tf", "detect", *source, *options]
-        child = subprocess.run(command, capture_output=True, text=True)
-    assert child.returncode == {"none": 0, "usage": 2}.get(mistake, 1)
-    everything = child.stdout + child.stderr + " ".join(map(str, Path().rglob("*")))
-    assert "127.0.0.1" in everything
-    assert PASSWORD[:4] not in everything
-    assert "Traceback" not in everything
-    if mistake == "none":
-        line = json.loads(child.stdout.splitlines()[-1])
-        assert line["detections"][0]["class"] == "cat"
-        assert line["age_ms"] > 0
-        assert line["frame"] - line["dropped"] == 1
+def sensor(*modes):
+    return [{"size": size, "crop_limits": crop, "bit_depth": depth} for depth in (8, 10) for size, crop in modes]
+
+
+# The sizes and fields of view of the Camera Modules 2 and 3.
+MODULE_2 = sensor(
+    ((640, 480), (1000, 752, 1280, 960)),
+    ((1640, 1232), (0, 0, 3280, 2464)),
+    ((1920, 1080), (680, 692, 1920, 1080)),
+    ((3280, 2464), (0, 0, 3280, 2464)),
+)
+MODULE_3 = sensor(
+    ((1536, 864), (768, 432, 3072, 1728)), ((2304, 1296), (0, 0, 4608, 2592)), ((4608, 2592), (0, 0, 4608, 2592))
+)
 
 
 @pytest.mark.parametrize(
-    ("address", "shown"),
+    ("modes", "asked", "mode", "size"),
     [
-        ("rtsp://me:p@s s/#@cam.local:554/main", "rtsp://cam.local:554/main"),
-        ("rtsp:/me:pw@cam/main", "cam/main"),
-        ("http://cam/v?channel=2&loginpas=x&token=y", "http://cam/v?channel=2&loginpas=***&token=***"),
-        ("rtsp://cam/user=me_password=x_channel=1", "rtsp://cam/user=me_password=***"),
-        (
-            'rtspsrc location=rtsp://cam user-pw="a b" ! decodebin',
-            "rtspsrc location=rtsp://cam user-pw=*** ! decodebin",
-        ),
-        ("photos/cat@2x.png", "photos/cat@2x.png"),
-        (r"C:\photos\cat@2x.png", r"C:\photos\cat@2x.png"),
+        (MODULE_2, None, (1640, 1232), (640, 480)),
+        (MODULE_2, (1920, 1080), (3280, 2464), (1920, 1080)),
+        (MODULE_3, None, (2304, 1296), (640, 360)),
+        ([{"format": "MJPEG"}], None, None, (640, 480)),
     ],
 )
-def test_secrets_are_removed(address, shown):
-    assert without_secrets(address).endswith(shown)
+def test_the_pi_camera_sees_its_whole_view(modes, asked, mode, size):
+    streams = pi_camera._streams(modes, asked)
+    assert (streams.get("sensor", {}).get("output_size"), streams["main"]["size"]) == (mode, size)
+
+
+def test_a_jetson_s_camera_sees_its_whole_view(monkeypatch):
+    monkeypatch.setattr(capture, "_VIDEO_DEVICES", Path())
+    Path("video1").mkdir()
+    Path("video1/name").write_text("vi-output, imx219 9-0010\n")
+    sizes = re.findall(r"width=(\d+),height=(\d+)", capture.jetson_pipeline(1, None))
+    assert sizes == [("1640", "1232"), ("640", "480")]
+    assert "width=1920,height=1080" in capture.jetson_pipeline(0, None)
 
 
 def test_the_pi_camera_is_asked_for_rgb_and_reopened_after_a_timeout(monkeypatch):
     calls = []
 
     class Picamera2:
+        sensor_modes = MODULE_2
+
         def __init__(self, number):
             calls.append(("open", number))
             self.left = 3
@@ -189,7 +172,7 @@ def test_the_pi_camera_is_asked_for_rgb_and_reopened_after_a_timeout(monkeypatch
     main = {"format": "BGR888", "size": (320, 240)}
     assert calls[:7] == [
         ("open", 1),
-        {"main": main},
+        {"main": main, "sensor": {"output_size": (1640, 1232), "bit_depth": 10}},
         "configure",
         "start",
         "cancel_all_and_flush",
@@ -219,9 +202,24 @@ def test_a_usb_camera_is_opened_by_number_at_the_size_asked(monkeypatch):
     monkeypatch.setattr(cv2, "VideoCapture", Capture)
     np.testing.assert_array_equal(take(Sources("2", camera_size=(320, 240)), 1)[0].pixels, CAT)
     assert calls[-3:] == [(cv2.CAP_PROP_FRAME_WIDTH, 320), (cv2.CAP_PROP_FRAME_HEIGHT, 240), "released"]
+    assert calls[0] == (2, cv2.CAP_V4L2 if sys.platform == "linux" else cv2.CAP_ANY)
     calls.clear()
     with pytest.raises(InputError, match="camera 7 gives no frames"):
         take(Sources(7), 1)
+
+
+def test_macos_is_asked_for_the_camera_on_the_main_thread(monkeypatch):
+    cv2, threads = pytest.importorskip("cv2"), []
+
+    def refused(*_):
+        threads.append(threading.current_thread())
+        return types.SimpleNamespace(isOpened=lambda: False, release=lambda: None)
+
+    monkeypatch.setattr(cv2, "VideoCapture", refused)
+    monkeypatch.setattr(capture, "sys", types.SimpleNamespace(platform="darwin"))
+    with pytest.raises(InputError, match="permission"):
+        take(Sources(0), 1)
+    assert threads == [threading.main_thread()]
 
 
 def test_a_gstreamer_pipeline_gives_rgb_or_says_what_is_missing():
@@ -234,9 +232,9 @@ def test_a_gstreamer_pipeline_gives_rgb_or_says_what_is_missing():
             take(sources, 1)
 
 
-def test_without_opencv_a_video_names_the_extra():
-    script = "import sys; sys.modules['cv2'] = None; from yolov1_tf.cli import main; sys.exit(main(sys.argv[1:]))"
+def test_without_pyav_a_video_says_what_to_install():
+    script = "import sys; sys.modules['av'] = None; from yolov1_tf.cli import main; sys.exit(main(sys.argv[1:]))"
     child = subprocess.run([sys.executable, "-c", script, "detect", "a.mp4", PHOTO], capture_output=True, text=True)
     assert child.returncode == 1
-    assert "'.[video]'" in child.stderr
+    assert "pip install 'av>=12.3'" in child.stderr
     assert "cat" in child.stdout

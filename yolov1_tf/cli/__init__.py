@@ -9,12 +9,12 @@ import logging
 import os
 import sys
 import warnings
-from typing import NoReturn, Sequence
+from typing import Any, NoReturn, Sequence
 
 from PIL.Image import DecompressionBombWarning
 
+from yolov1_edge.addresses import is_address, shown
 from yolov1_edge.errors import InputError, missing_extra
-from yolov1_edge.sources.addresses import without_secrets
 
 COMMANDS = {
     "demo": "run the whole job in miniature, with no download",
@@ -33,12 +33,24 @@ COMMANDS = {
 }
 _TRAIN_PACKAGES = ("tensorflow", "jinja2", "matplotlib", "safetensors", "huggingface_hub", "tensorboardX", "filelock")
 _EXTRAS = {**dict.fromkeys([*_TRAIN_PACKAGES, "pycocotools", "ai_edge_litert"], "train"), "onnx": "onnx"}
+_TAKE_ADDRESSES = ("sources", "webhook", "mqtt", "mirror")
 log = logging.getLogger("yolov1_tf")
 
 
 class _Parser(argparse.ArgumentParser):
+    """Keeps the secrets in addresses out of usage errors, which quote what was typed."""
+
+    _typed: Sequence[str] = ()
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        self._typed = [text.partition("=")[2] if text.startswith("--") else text for text in args]
+        return super().parse_known_args(args, namespace)
+
     def error(self, message: str) -> NoReturn:
-        super().error(without_secrets(message))  # It may quote a stream's address.
+        for text in sorted(self._typed, key=len, reverse=True):
+            if shown(text) != text:
+                message = message.replace(text, shown(text)).replace(repr(text), shown(text))
+        super().error(message)
 
 
 class _Version(argparse.Action):
@@ -55,6 +67,7 @@ def add_command(commands: argparse._SubParsersAction, name: str, summary: str) -
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    _replace_closed_streams()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A file's name need not be valid text.
     warnings.simplefilter("ignore", DecompressionBombWarning)  # Images have a limit of our own, MAX_PIXELS.
@@ -74,6 +87,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if not arguments:
             parser.exit(2, parser.format_help())
         args = parser.parse_args(arguments)
+        _refuse_misplaced_addresses(args)
         status = args.run(args) or 0
         sys.stdout.flush()
         return status
@@ -84,10 +98,30 @@ def main(arguments: Sequence[str] | None = None) -> int:
             raise
         log.error("error: %s", missing_extra(error.name, _EXTRAS[error.name]))
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the final flush would complain.
+        pass  # The reader, such as `head`, has all that it wants.
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else error
         log.error("error: %s. Check the path, its permissions and the free space.", cause)
     except KeyboardInterrupt:
         log.error("Interrupted.")
+    try:
+        sys.stdout.flush()
+    except OSError:  # Python would try again as it exits, and complain.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     return 1
+
+
+def _replace_closed_streams() -> None:
+    """Discard what goes to a stream that was closed, as by `>&-`. Or the next file opened would get its output."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+
+
+def _refuse_misplaced_addresses(args: argparse.Namespace) -> None:
+    """Where a path is expected, an address would end up in messages and in file names, with its password."""
+    for option, given in vars(args).items():
+        for value in given if isinstance(given, list) else [given]:
+            text = str(value) if isinstance(value, (str, os.PathLike)) else ""
+            if option not in _TAKE_ADDRESSES and is_address(text) and not os.path.exists(text):
+                raise InputError(f"{shown(text)} is an address, but a file or a folder on this machine is needed here.")

@@ -8,6 +8,7 @@ from typing import Callable, Protocol, Sequence
 
 import numpy as np
 
+from yolov1_edge.addresses import shown
 from yolov1_edge.errors import InputError
 from yolov1_edge.parallel import core_count
 from yolov1_edge.spec import ModelSpec
@@ -34,7 +35,8 @@ def find_model(model: str | os.PathLike[str]) -> Path:
     shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.tflite"))}
     path = shipped.get(model, Path(model)) if isinstance(model, str) else Path(model)
     if not path.is_file():
-        raise InputError(f"{model} is not a model file. Give its path, or a shipped model: {', '.join(shipped)}.")
+        names = ", ".join(shipped)
+        raise InputError(f"{shown(model)} is not a model file. Give its path, or a shipped model: {names}.")
     return path
 
 
@@ -43,7 +45,7 @@ def open_backend(model: str | os.PathLike[str], threads: int | None = None, dele
         raise InputError(f"threads must be 1 or more, not {threads}.")
     if os.fspath(model).endswith((".keras", ":float")):
         raise InputError(
-            f"{model} is a Keras model. Convert it with `yolov1 convert`, "
+            f"{shown(model)} is a Keras model. Convert it with `yolov1 convert`, "
             "or open it with yolov1_tf.loading.load_detector."
         )
     path, threads = find_model(model), threads or min(core_count(), 4)

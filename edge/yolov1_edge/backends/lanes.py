@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from queue import LifoQueue
+from queue import SimpleQueue
 from typing import Callable, Sequence
 
 import numpy as np
@@ -15,14 +15,17 @@ class Lanes:
 
     def __init__(self, open_one: Callable[[], Backend], count: int = 1) -> None:
         self._open = open_one
-        self._idle: LifoQueue[Backend | None] = LifoQueue()
+        self._idle: list[Backend | None] = [None] * count  # The last used is taken first, so few are ever opened.
+        self._permits: SimpleQueue[None] = SimpleQueue()  # As a semaphore, this is far quicker than threading's.
         for _ in range(count):
-            self._idle.put(None)
+            self._permits.put(None)
 
     def run(self, pixels: Sequence[np.ndarray]) -> np.ndarray:
-        backend = self._idle.get()
+        self._permits.get()
+        backend = self._idle.pop()
         try:
             backend = backend or self._open()
             return backend.run(pixels)
         finally:
-            self._idle.put(backend)
+            self._idle.append(backend)
+            self._permits.put(None)

@@ -2,26 +2,32 @@
 
 from __future__ import annotations
 
+import logging
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any, Callable, Iterator
+from typing import Callable, Iterator
+
+from PIL import Image
 
 from yolov1_edge.atomic import replacing
 from yolov1_edge.detections import Detections
-from yolov1_edge.drawing import PICTURE_SUFFIXES, paint_boxes, save_picture
-from yolov1_edge.errors import InputError
-from yolov1_edge.files import Names
+from yolov1_edge.drawing import PICTURE_SUFFIXES
+from yolov1_edge.files import DRAWING_MARK, DiskFull, Names, check_space
+from yolov1_edge.images import writable_copy
 from yolov1_edge.outputs import Output, stem_of
+from yolov1_edge.outputs.video import VideoWriter
 from yolov1_edge.parallel import worker_count
-from yolov1_edge.sources.capture import quiet_opencv, stated_frames
 from yolov1_edge.sources.frame import Frame
 
-LIVE_RATE = 15.0
-# An MP4 plays only once it is closed, so a power cut costs at most this much of a camera's recording.
+log = logging.getLogger(__name__)
+
+LIVE_RATE = 15.0  # The most frames a second that are recorded of a camera.
 SEGMENT_SECONDS = 300
 _MAX_GAP_SECONDS = 5
+_PAUSE_SECONDS = 60  # How long to wait before looking at a full disk again.
+_SOFTWARE_TAG = 0x0131
 
 
 @contextmanager
@@ -35,13 +41,14 @@ def annotated(folder: Path) -> Iterator[Output]:
         if frame.number is None:
             suffix = Path(frame.source).suffix
             path = names.claim(stem_of(frame), suffix if suffix.lower() in PICTURE_SUFFIXES else ".jpg")
-            draw_picture(lambda: save_picture(found.draw(frame.image), path))
+            draw_picture(lambda: _save_drawing(found.draw(frame.image), path))
         else:
             key = "" if frame.arrived is None else frame.source
             if key not in recorders:
                 recorders[key] = _Recorder(names)
                 closing.callback(recorders[key].finish)
-            draw_frame(lambda: recorders[key].add(frame, found))
+            add = recorders[key].add_live if key else recorders[key].add
+            draw_frame(lambda: add(frame, found))
 
     with ExitStack() as closing, _background(worker_count()) as draw_picture, _background(1) as draw_frame:
         yield write
@@ -63,45 +70,56 @@ def _background(workers: int) -> Iterator[Callable[[Callable[[], None]], None]]:
             job.result()
 
 
+def _save_drawing(picture: Image.Image, path: Path) -> None:
+    exif = Image.Exif()
+    exif[_SOFTWARE_TAG] = DRAWING_MARK
+    with replacing(path) as draft:
+        picture.save(draft, quality=90, exif=exif)
+
+
 class _Recorder:
-    """Writes frames to MP4 files. A camera's are repeated or skipped, so that its recording plays in real time."""
+    """Writes frames to MP4 files, each at its own time. A new source or a new size starts a new file."""
 
     def __init__(self, names: Names) -> None:
-        self._names, self._file = names, ExitStack()
-        self._segment: tuple[str, tuple[int, int]] | None = None
+        self._names = names
+        self._video: VideoWriter | None = None
+        self._showing: tuple[str, tuple[int, int]] | None = None  # The source and the size of the open file.
         self._start = self._latest = 0.0
-        self._written = 0
+        self._paused_until: float | None = None
 
     def add(self, frame: Frame, found: Detections) -> None:
-        live = frame.arrived is not None
-        overdue = frame.seconds - self._start > SEGMENT_SECONDS or frame.seconds - self._latest > _MAX_GAP_SECONDS
-        if (frame.source, found.size_wh) != self._segment or (live and overdue):
+        if (frame.source, found.size_wh) != self._showing:
             self.finish()
-            path = self._names.claim(stem_of(frame), ".mp4")
-            self._writer = self._file.enter_context(self._open(path, frame.rate or LIVE_RATE, found.size_wh))
-            self._segment, self._start, self._written = (frame.source, found.size_wh), frame.seconds, 0
+        if self._video is None:
+            self._video = VideoWriter(self._names.claim(stem_of(frame), ".mp4"))
+            self._showing, self._start = (frame.source, found.size_wh), frame.seconds
+        pixels = writable_copy(frame.pixels)
+        found.paint(pixels)
+        self._video.write(pixels, frame.seconds)
         self._latest = frame.seconds
-        copies = int((frame.seconds - self._start) * LIVE_RATE) + 1 - self._written if live else 1
-        if copies > 0:
-            bgr = frame.pixels[..., ::-1].copy()
-            paint_boxes(bgr[..., ::-1], found.xyxy, found.captions, found.class_id.tolist())
-            for _ in range(copies):
-                self._writer.write(bgr)
-                self._written += 1
+
+    def add_live(self, frame: Frame, found: Detections) -> None:
+        """A camera never ends. So it is recorded in pieces, and a full disk stops only the recording."""
+        if self._paused_until is not None and frame.seconds < self._paused_until:
+            return
+        if self._video and int(frame.seconds * LIVE_RATE) == int(self._latest * LIVE_RATE):
+            return
+        try:
+            if frame.seconds - self._start > SEGMENT_SECONDS or frame.seconds - self._latest > _MAX_GAP_SECONDS:
+                self.finish()
+            if self._paused_until is not None:
+                check_space(self._names.folder)
+                log.warning("There is room again, so the recording of %s goes on.", frame.source)
+                self._paused_until = None
+            self.add(frame, found)
+        except DiskFull as error:
+            if self._paused_until is None:
+                log.warning("%s Until then %s is not recorded, but detection goes on.", error, frame.source)
+            self._paused_until = frame.seconds + _PAUSE_SECONDS
+            with suppress(DiskFull):
+                self.finish()
 
     def finish(self) -> None:
-        self._file.close()
-
-    @contextmanager
-    def _open(self, path: Path, rate: float, size_wh: tuple[int, int]) -> Iterator[Any]:
-        cv2 = quiet_opencv()
-        failure = InputError(f"Cannot write {path}. Check the folder's permissions and the free space.")
-        with replacing(path) as draft:
-            location = str(draft.absolute())
-            writer = cv2.VideoWriter(location, cv2.CAP_FFMPEG, cv2.VideoWriter_fourcc(*"mp4v"), rate, size_wh)
-            if not writer.isOpened():
-                raise failure
-            yield writer
-            writer.release()
-            if stated_frames(location) != self._written:  # OpenCV does not report a full disk.
-                raise failure
+        video, self._video = self._video, None
+        if video:
+            video.close()

@@ -1,32 +1,30 @@
-"""Video files, streams, USB cameras and GStreamer pipelines, through OpenCV."""
+"""USB cameras and GStreamer pipelines, through OpenCV."""
 
 from __future__ import annotations
 
-import os
 import re
+import sys
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any, Generator, Iterator
+from pathlib import Path
+from typing import Any, Iterator
 
 import numpy as np
 
 from yolov1_edge.errors import InputError, missing_extra
 from yolov1_edge.resizing import opencv
-from yolov1_edge.sources.frame import Frame
-from yolov1_edge.sources.live import TIMEOUT_SECONDS
+from yolov1_edge.sources.live import Pictures
 
-Pictures = Generator[np.ndarray, None, None]
-_UNKNOWN_RATE = 25.0
 _APPSINK = "videoconvert ! video/x-raw,format=BGR ! appsink drop=true max-buffers=1"
+_VIDEO_DEVICES = Path("/sys/class/video4linux")
 
 
 @lru_cache(maxsize=1)
 def quiet_opencv() -> Any:
-    """Return cv2 with its own logs and FFmpeg's turned off, since they print addresses with their passwords."""
-    os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"
+    """Return cv2 with its logs turned off, since they print pipelines with their passwords."""
     cv2 = opencv()
     if cv2 is None:
-        raise missing_extra("OpenCV, which video and cameras need,", "video")
+        raise missing_extra("OpenCV, which USB cameras and GStreamer pipelines need,", "video")
     (cv2 if hasattr(cv2, "setLogLevel") else cv2.utils.logging).setLogLevel(0)
     return cv2
 
@@ -36,45 +34,27 @@ def has_gstreamer() -> bool:
     return cv2.videoio_registry.hasBackend(cv2.CAP_GSTREAMER)
 
 
-def video_frames(name: str, location: str) -> Iterator[Frame]:
-    """Yield every frame of a video, upright. One that stops well short of its stated length is an error."""
-    cv2 = quiet_opencv()
-    with _ffmpeg(location) as capture:
-        stated, rate = capture.get(cv2.CAP_PROP_FRAME_COUNT), capture.get(cv2.CAP_PROP_FPS)
-        rate = rate if 0 < rate <= 1000 else _UNKNOWN_RATE
-        count, seconds = 0, 0.0
-        for pixels in _pictures(capture):
-            stamp = capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-            seconds = stamp if stamp > seconds or not count else seconds + 1 / rate  # A raw stream has no stamps.
-            yield Frame(name, pixels, count, seconds, rate)
-            count += 1
-    if not count:
-        raise InputError(f"{name} is not a readable video. Check that it exists and plays.")
-    # Some containers only estimate the count from their duration, so the time must fall short too.
-    if max(count, seconds * rate + 1) < 0.9 * stated - 1:
-        raise InputError(f"{name} ends at frame {count} of {stated:.0f}. Copy it again.")
-
-
-def stated_frames(location: str) -> int:
-    """Return a recording's length. A live stream has none."""
-    with _ffmpeg(location) as capture:
-        return max(0, int(capture.get(quiet_opencv().CAP_PROP_FRAME_COUNT)))
-
-
-def stream_pictures(url: str) -> Pictures:
-    with _ffmpeg(url) as capture:
-        yield from _pictures(capture)
-
-
 def usb_pictures(device: int | str, size_wh: tuple[int, int] | None) -> Pictures:
     cv2 = quiet_opencv()
-    with _opened(device, cv2.CAP_V4L2 if isinstance(device, str) else cv2.CAP_ANY) as capture:
+    # Left to choose, a board's OpenCV takes GStreamer, which ignores the format and the size that are asked below.
+    with _opened(device, cv2.CAP_V4L2 if sys.platform == "linux" else cv2.CAP_ANY) as capture:
         if size_wh:
             # USB 2 carries large uncompressed frames only a few times a second.
             capture.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter_fourcc(*"MJPG"))
             capture.set(cv2.CAP_PROP_FRAME_WIDTH, size_wh[0])
             capture.set(cv2.CAP_PROP_FRAME_HEIGHT, size_wh[1])
         yield from _pictures(capture)
+
+
+def ask_permission(number: int) -> None:
+    """Let macOS ask whether the camera may be used. It asks only for the main thread, and does not wait."""
+    if sys.platform == "darwin":
+        with _opened(number) as capture:
+            if not capture.isOpened():
+                raise InputError(
+                    f"Camera {number} does not open. If macOS asks for permission, give it and run this again. "
+                    "Otherwise, look under Privacy & Security in System Settings, and check that it is connected."
+                )
 
 
 def gstreamer_pictures(pipeline: str) -> Pictures:
@@ -87,10 +67,16 @@ def gstreamer_pictures(pipeline: str) -> Pictures:
 
 
 def jetson_pipeline(sensor: int, size_wh: tuple[int, int] | None) -> str:
-    """The Jetson's own converter scales the frames, before they reach the processor."""
-    width, height = size_wh or (640, 360)
+    """Capture the camera's whole view. The Jetson's own converter scales it, before it reaches the processor."""
+    name = _VIDEO_DEVICES / f"video{sensor}" / "name"
+    # At 1080p, the IMX219 of the Pi's Camera Module 2 reads only the middle quarter of its sensor.
+    if name.exists() and "imx219" in name.read_text():
+        mode, default_wh = "width=1640,height=1232", (640, 480)
+    else:
+        mode, default_wh = "width=1920,height=1080", (640, 360)
+    width, height = size_wh or default_wh
     return (
-        f"nvarguscamerasrc sensor-id={sensor} ! video/x-raw(memory:NVMM),width=1920,height=1080,framerate=30/1 "
+        f"nvarguscamerasrc sensor-id={sensor} ! video/x-raw(memory:NVMM),{mode},framerate=30/1 "
         f"! nvvidconv ! video/x-raw,width={width},height={height},format=BGRx"
     )
 
@@ -102,15 +88,6 @@ def _opened(*arguments: Any) -> Iterator[Any]:
         yield capture
     finally:
         capture.release()
-
-
-@contextmanager
-def _ffmpeg(location: str) -> Iterator[Any]:
-    cv2, limit = quiet_opencv(), 1000 * TIMEOUT_SECONDS
-    timeouts = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, limit, cv2.CAP_PROP_READ_TIMEOUT_MSEC, limit]
-    with _opened(location, cv2.CAP_FFMPEG, timeouts if "://" in location else []) as capture:
-        capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # The default differs between releases.
-        yield capture
 
 
 def _pictures(capture: Any) -> Pictures:

@@ -11,8 +11,8 @@ from typing import Callable, Generator, NamedTuple, Sequence
 
 import numpy as np
 
+from yolov1_edge.addresses import without_secrets
 from yolov1_edge.errors import InputError
-from yolov1_edge.sources.addresses import without_secrets
 from yolov1_edge.sources.frame import Frame
 
 log = logging.getLogger(__name__)
@@ -20,22 +20,30 @@ log = logging.getLogger(__name__)
 TIMEOUT_SECONDS = 10  # A camera that is silent for this long has dropped.
 RETRY_SECONDS = (0.25, 5.0)  # The pause before reconnecting doubles from the first to the second.
 
+Pictures = Generator[np.ndarray, None, None]
+
 
 class Camera(NamedTuple):
-    """`connect` yields RGB arrays for as long as the connection lasts."""
-
     name: str
-    connect: Callable[[], Generator[np.ndarray, None, None]]
+    connect: Callable[[], Pictures]  # Yields RGB arrays for as long as the connection lasts.
+    prepare: Callable[[], None] | None = None  # What must be done first, on the caller's thread.
+
+
+class StillPicture(Exception):
+    """A connection raises this when it has given all that there is, so that it is not opened again."""
 
 
 def newest_frames(cameras: Sequence[Camera]) -> Generator[Frame, None, None]:
     """Yield the cameras' newest frames, in turn. One that never gives a frame is an error; a later drop is not."""
+    for camera in cameras:
+        if camera.prepare:
+            camera.prepare()
     shelf = _Shelf(len(cameras))
     readers = [threading.Thread(target=_read, args=(camera, shelf), daemon=True) for camera in cameras]
 
     def stop() -> None:
         shelf.closed.set()
-        for reader in readers:  # Python aborts if it exits while a thread is inside OpenCV.
+        for reader in readers:  # Python aborts if it exits while a thread is inside OpenCV or FFmpeg.
             reader.join(TIMEOUT_SECONDS + 1)
 
     for reader in readers:
@@ -98,13 +106,13 @@ def _read(camera: Camera, shelf: _Shelf) -> None:
                     count += 1
                     if shelf.closed.is_set():
                         return
+        except StillPicture:
+            shelf.retire(None)
+            return
         except Exception as error:  # Camera libraries raise all kinds when a cable is pulled.
             failure = error
         if not count:
             shelf.retire(failure if isinstance(failure, InputError) else _unavailable(camera, failure))
-            return
-        if count == 1 and not before and camera.name.startswith("http"):  # The address of a still picture.
-            shelf.retire(None)
             return
         if count > before:
             log.warning("Lost %s. Reconnecting.", camera.name)
