@@ -110,7 +110,7 @@ def turn_of(image: Image.Image) -> tuple[bool, bool, bool]:
 
 
 @contextmanager
-def open_image(source: str | os.PathLike[str] | bytes | Image.Image) -> Iterator[Image.Image]:
+def open_image(source: str | os.PathLike[str] | bytes | Image.Image) -> Iterator[Any]:
     """Open an image without decoding it. Failures inside the block become errors that name the source."""
     if not isinstance(source, (str, os.PathLike, bytes, Image.Image)):
         raise InputError(f"Expected a path, encoded bytes, a PIL image or an array, got {type(source).__name__}.")
@@ -136,7 +136,7 @@ def open_image(source: str | os.PathLike[str] | bytes | Image.Image) -> Iterator
         raise InputError(f"{name} is not a readable image ({reason}). Replace or remove it.") from error
 
 
-def _open(source: str | os.PathLike[str] | bytes, name: str) -> Image.Image:
+def _open(source: str | os.PathLike[str] | bytes, name: str) -> Any:
     file = io.BytesIO(source) if isinstance(source, bytes) else source
     try:
         return Image.open(file, formats=_FORMATS)
@@ -164,7 +164,7 @@ def _decode_in_place(jpeg: Any) -> np.ndarray | None:
     decoder, _, start, arguments = jpeg.tile[0]
     jpeg.fp.seek(start)
     padded = np.empty((jpeg.height, jpeg.width, 4), np.uint8)
-    target = Image.frombuffer("RGBX", jpeg.size, padded.data, "raw", "RGBX", 0, 1)
+    target = Image.frombuffer("RGBX", jpeg.size, padded, "raw", "RGBX", 0, 1)
     try:
         target.frombytes(jpeg.fp.read(), decoder, (*arguments, *jpeg.decoderconfig))
     except ValueError:

@@ -48,7 +48,7 @@ def video_frames(name: str, location: str) -> Iterator[Frame]:
     if missing > _LENGTH_SLACK_SECONDS:
         raise InputError(f"{name} ends at frame {count}, {missing:.1f} seconds before it should. Copy it again.")
     if reader.damaged:
-        lost = max(1, reader.frames_read - count)  # Frames that build on a damaged one may be lost with it.
+        lost = max(1, reader.undecoded)  # Frames that build on a damaged one may be lost with it.
         log.warning("%s is damaged: %d of its frames could not be decoded, and were skipped.", name, lost)
 
 
@@ -57,12 +57,15 @@ def _whole_video(reader: _Reader, location: str) -> Iterator[tuple[np.ndarray, f
     last = None
     for pixels, last in reader.pictures():
         yield pixels, last
-    if reader.damaged_at_end and last is not None:
-        with _opened(location) as container:
+    if reader.undecoded > 0 and last is not None:
+        with suppress(_Unreadable), _opened(location) as container:  # Not every file can be sought in.
             container.seek(int(last * import_av().time_base))
-            for pixels, stamp in _Reader(container, threads="SLICE").pictures():
+            again = _Reader(container, threads="SLICE")
+            for pixels, stamp in again.pictures():
                 if stamp is not None and stamp > last:
+                    reader.undecoded -= 1
                     yield pixels, stamp
+            reader.damaged |= again.damaged
 
 
 def stream_pictures(url: str) -> Pictures:
@@ -115,7 +118,8 @@ class _Reader:
         self._stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
         self._av, self._convert = import_av(), Converter()
         self._seconds_read = 0.0
-        self.frames_read, self.damaged, self.damaged_at_end = 0, False, False
+        self.damaged = False  # Whether the decoder has refused a packet.
+        self.undecoded = 0  # Packets read, less the frames that came of them.
         rate = float(self._stream.average_rate or self._stream.guessed_rate or 0)
         self.rate = rate if 0 < rate <= 1000 else _UNKNOWN_RATE
 
@@ -124,6 +128,7 @@ class _Reader:
         latest = time.monotonic()
         for packet in self._packets():
             for frame in self._decode(packet):
+                self.undecoded -= 1
                 yield self._upright_rgb(frame), None if frame.pts is None else float(frame.pts * self._stream.time_base)
                 latest = time.monotonic()
             if time.monotonic() - latest > patience:
@@ -151,7 +156,7 @@ class _Reader:
                     end = float((stamp + (packet.duration or 0)) * packet.time_base)
                     self._seconds_read = max(self._seconds_read, end)
                 if packet.size and packet.stream.index == self._stream.index:
-                    self.frames_read += 1
+                    self.undecoded += not packet.is_discard
                     yield packet
         except self._av.FFmpegError:
             yield None
@@ -164,7 +169,7 @@ class _Reader:
         except self._av.EOFError:
             return []
         except self._av.FFmpegError:
-            self.damaged, self.damaged_at_end = True, packet is None
+            self.damaged = True
             return []
 
     def _upright_rgb(self, frame: Any) -> np.ndarray:
