@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 import argparse
-import json
 
-from yolov1_tf.cli.options import MODEL_HELP, add_scoring_options, print_table
-from yolov1_tf.evaluation.scoring import analyse_model
+from yolov1_tf.cli.options import MODEL_HELP, checked
+from yolov1_tf.cli.scores import add_score_options, check_report, show
+from yolov1_tf.evaluation.scoring import review_model
+from yolov1_tf.parsing.values import number
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL|FILE.jsonl", help=f"{MODEL_HELP}; or the output of detect --json")
-    add_scoring_options(parser)
+    add_score_options(parser)
+    parser.add_argument(
+        "--conf",
+        type=checked(number(float, 0.01, 1)),
+        help="the threshold at which mistakes are counted; AP does not depend on it (default: the model's own)",
+    )
 
 
 def run(args: argparse.Namespace) -> None:
-    analysis = analyse_model(args.model, args.data, args.split, args.metric, args.similar)
-    if args.json:
-        print(json.dumps(analysis.to_dict()))
-        return
-    score = analysis.score
-    points = {**score.ap, f"mAP ({score.metric})": score.map}
-    figures = [*((name, 100 * value) for name, value in points.items()), *analysis.figures().items()]
-    print_table(
-        [*((name, f"{value:.1f}") for name, value in figures), ("at threshold", f"{analysis.threshold.conf:.2f}")]
-    )
+    check_report(args)
+    show(review_model(args.model, args.data, args.split, args.metric, args.similar, args.conf, args.tile), args)

@@ -11,9 +11,9 @@ from PIL import Image
 from tqdm import tqdm
 
 from yolov1_edge.errors import InputError
-from yolov1_edge.images import open_image, read_image, turn_of
+from yolov1_edge.images import read_image, to_pillow
 from yolov1_edge.parallel import ordered_map
-from yolov1_tf.datasets.record import Problem, Record
+from yolov1_tf.datasets.record import Record
 
 THUMBNAIL_SIDE = 32
 # How many grey levels any patch of two thumbnails may differ by, once their exposure is matched. A fixed camera's
@@ -26,34 +26,31 @@ _NEIGHBOURS = 16
 
 def thumbnail(path: Path) -> np.ndarray:
     """Decode the image, which proves it readable, and return (32, 32) grey levels."""
-    with open_image(path) as image:
-        stored_width = image.width
-        full_size = image.size[::-1] if turn_of(image)[0] else image.size
-        image.draft("L", (2 * THUMBNAIL_SIDE, 2 * THUMBNAIL_SIDE))  # A JPEG is quicker to decode small and grey.
-        reduction = round(stored_width / image.width)
-        grey = Image.fromarray(read_image(image).pixels).convert("L")
+    pixels, (width, height) = read_image(path, (2 * THUMBNAIL_SIDE, 2 * THUMBNAIL_SIDE))
+    grey = to_pillow(pixels).convert("L")
     # A reduced decode rounds its size up, so its last row and column are only partly the image.
-    extent = (0, 0, min(grey.width, full_size[0] / reduction), min(grey.height, full_size[1] / reduction))
+    reduction = round(width / grey.width)
+    extent = (0, 0, min(grey.width, width / reduction), min(grey.height, height / reduction))
     return np.asarray(grey.resize((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.HAMMING, extent))
 
 
-def thumbnails_of(paths: Sequence[Path]) -> tuple[dict[Path, np.ndarray], list[Problem]]:
-    """Decode the images on every core. Returns the thumbnails of those that can be read, and what ails the rest."""
+def thumbnails_of(paths: Sequence[Path]) -> tuple[dict[Path, np.ndarray], dict[Path, str]]:
+    """Decode the images on every core. Returns the thumbnails of those that can be read, and why the rest cannot."""
 
-    def attempt(path: Path) -> np.ndarray | Problem:
+    def attempt(path: Path) -> np.ndarray | str:
         try:
             return thumbnail(path)
         except InputError as error:
-            return Problem("image", str(error))
+            return str(error)
 
-    thumbnails, problems = {}, []
+    thumbnails, failures = {}, {}
     progress = tqdm(paths, "Checking images", disable=None, leave=False, delay=1)
     for path, result in zip(paths, ordered_map(attempt, progress)):
-        if isinstance(result, Problem):
-            problems.append(result)
+        if isinstance(result, str):
+            failures[path] = result
         else:
             thumbnails[path] = result
-    return thumbnails, problems
+    return thumbnails, failures
 
 
 def duplicate_groups(records: Sequence[Record], thumbnails: Mapping[Path, np.ndarray]) -> dict[Path, int]:

@@ -15,7 +15,7 @@ import numpy as np
 from yolov1_edge.errors import InputError
 from yolov1_tf.datasets.duplicates import duplicate_groups, thumbnails_of
 from yolov1_tf.datasets.reading import TRAINING, choose_split, read_images, split_images
-from yolov1_tf.datasets.record import Catalog, Dataset
+from yolov1_tf.datasets.record import Catalog, Dataset, Problem
 from yolov1_tf.datasets.seen import NOTHING_SEEN, Seen
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,8 @@ class Splits(NamedTuple):
 
 def decode_all(dataset: Dataset) -> tuple[Dataset, dict[Path, np.ndarray]]:
     """Decode every image once. Returns the data set without those that fail, and thumbnails of the rest."""
-    thumbnails, problems = thumbnails_of([record.path for record in dataset.records])
+    thumbnails, failures = thumbnails_of([record.path for record in dataset.records])
+    problems = [Problem("image", message, (path,)) for path, message in failures.items()]
     readable = [record for record in dataset.records if record.path in thumbnails]
     return Dataset(readable, dataset.class_names, dataset.problems + problems), thumbnails
 
@@ -110,7 +111,6 @@ def _read_sources(
         elif not val_split:
             to_slice.append(images)
         everything += read_images(catalog, images + separate)
-        everything.problems += catalog.unlabelled_problems()
         trained.update(images)
         validated.update(separate)
     if named_validation and not validated - trained:

@@ -2,14 +2,44 @@
 
 from __future__ import annotations
 
-from typing import Iterator
+from typing import Iterator, NamedTuple
 
 import numpy as np
 
-from yolov1_tf.evaluation.average_precision import Ranking, Rankings, average_precision
+from yolov1_tf.evaluation.average_precision import average_precision, score_rankings
+from yolov1_tf.evaluation.matching import Ranking, Rankings
 
 RESAMPLES = 1000
 _AT_ONCE = 50
+
+
+class Change(NamedTuple):
+    """A model's AP less the baseline's, with its 95% paired bootstrap interval."""
+
+    value: float
+    low: float
+    high: float
+
+    @property
+    def is_noise(self) -> bool:
+        return self.low <= 0 <= self.high
+
+    def __str__(self) -> str:
+        return "{} ({} to {})".format(*(signed(100 * each) for each in self))
+
+
+def signed(value: float, digits: int = 1) -> str:
+    return f"{round(value, digits) + 0.0:+.{digits}f}"  # Adding zero turns -0.0 into +0.0.
+
+
+def ap_changes(before: Rankings, after: Rankings, metric: str) -> tuple[Change, dict[str, Change]]:
+    """Return the change in mAP, and in each class's AP, over the classes that both have."""
+    shared = [name for name in before if name in after]
+    before, after = ({name: rankings[name] for name in shared} for rankings in (before, after))
+    old, new = score_rankings(before, metric), score_rankings(after, metric)
+    gaps = resampled_ap(after, metric) - resampled_ap(before, metric)
+    by_class = {name: Change(new.ap[name] - old.ap[name], *interval(gap)) for name, gap in zip(shared, gaps.T)}
+    return Change(new.map - old.map, *interval(mean_ap(gaps))), by_class
 
 
 def resampled_ap(rankings: Rankings, metric: str) -> np.ndarray:

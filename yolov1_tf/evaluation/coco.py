@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import io
+from collections import Counter
 from typing import Any, Sequence
 
 import numpy as np
@@ -12,7 +13,7 @@ from pycocotools.cocoeval import COCOeval
 
 from yolov1_edge.detections import Detections
 from yolov1_tf.datasets.record import Record
-from yolov1_tf.evaluation.average_precision import Ranking, Rankings
+from yolov1_tf.evaluation.matching import Ranking, Rankings
 
 
 def coco_evaluator(records: Sequence[Record], found: Sequence[Detections], classes: Sequence[str]) -> Any:
@@ -45,6 +46,9 @@ def rank_as_coco(records: Sequence[Record], found: Sequence[Detections], classes
     with contextlib.redirect_stdout(io.StringIO()):
         evaluator = coco_evaluator(records, found, classes)
         evaluator.params.areaRng = evaluator.params.areaRng[:1]  # All sizes together.
+        # COCO keeps 100 detections of a class in an image, which would cut a crowded frame short.
+        crowd = max((count for record in records for count in Counter(record.names).values()), default=0)
+        evaluator.params.maxDets = [max(100, 2 * crowd)]
         evaluator.evaluate()
     rankings = {}
     for number, name in enumerate(classes):

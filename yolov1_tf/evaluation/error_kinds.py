@@ -11,10 +11,9 @@ from yolov1_edge.boxes import pairwise_iou
 from yolov1_edge.detections import Detections
 from yolov1_edge.errors import check_classes
 from yolov1_tf.datasets.record import Record
-from yolov1_tf.evaluation.average_precision import Ranking
+from yolov1_tf.evaluation.matching import LOOSE_IOU, Ranking
 
 KINDS = ("correct", "localization", "similar", "other", "background")
-LOOSE_IOU = 0.1
 VOC_GROUPS = (
     ("aeroplane", "bicycle", "boat", "bus", "car", "motorbike", "train"),
     ("bird", "cat", "cow", "dog", "horse", "person", "sheep"),

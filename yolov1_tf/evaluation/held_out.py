@@ -79,11 +79,15 @@ def validation_data(model: Path, spec: ModelSpec, catalogs: Sequence[Catalog], m
             if memory.recognises(rest.records).any():  # Or else all of it is needed for calibration.
                 candidates += rest
                 known = memory.recognises(candidates.records)
-        dataset += replace(candidates, records=list(itertools.compress(candidates.records, ~known)))
+        # Each source is cut down first, so that a large one cannot crowd out the others.
+        dataset += replace(candidates, records=_draw(list(itertools.compress(candidates.records, ~known)), most))
     if left_out:
         log.info("Leaving out %d validation images that the model was trained on.", left_out)
-    random.Random(0).shuffle(dataset.records)
-    return replace(dataset, records=dataset.records[:most])
+    return replace(dataset, records=_draw(dataset.records, most))
+
+
+def _draw(records: list[Record], most: int) -> list[Record]:
+    return random.Random(0).sample(records, min(most, len(records)))
 
 
 def _training_images(catalog: Catalog) -> list[Path]:

@@ -2,107 +2,92 @@
 
 from __future__ import annotations
 
-import json
 import logging
-import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Sequence
 
-import numpy as np
 from tqdm import tqdm
 
 from yolov1_edge.detections import Detections
-from yolov1_edge.detector import Detector
+from yolov1_edge.detector import DEFAULT_CONF, Detector
 from yolov1_edge.errors import InputError
-from yolov1_tf.datasets.folder import FileIndex
-from yolov1_tf.datasets.reading import SCORING, Data, open_catalogs, read_split, report_problems
-from yolov1_tf.datasets.record import Catalog, Dataset, Record, class_name
-from yolov1_tf.evaluation.analysis import Analysis, analyse
-from yolov1_tf.evaluation.average_precision import Score, countable_classes, default_metric
+from yolov1_tf.datasets.duplicates import thumbnails_of
+from yolov1_tf.datasets.reading import Data
+from yolov1_tf.datasets.record import Record
+from yolov1_tf.datasets.seen import NOTHING_SEEN
+from yolov1_tf.evaluation.analysis import detected_classes
+from yolov1_tf.evaluation.average_precision import Score
+from yolov1_tf.evaluation.detection_lines import MAX_CUT, SUFFIXES, no_detections, read_detection_lines
 from yolov1_tf.evaluation.error_kinds import check_groups
+from yolov1_tf.evaluation.held_out import Memory, memory_of
+from yolov1_tf.evaluation.matching import only_classes
+from yolov1_tf.evaluation.review import Review
+from yolov1_tf.evaluation.scored_images import ScoredImages, choose_images
+from yolov1_tf.evaluation.wording import counted, listed
 from yolov1_tf.loading import load_detector, model_path
-from yolov1_tf.parsing.text_files import MAX_COLLECTION_BYTES, read_text
-from yolov1_tf.runs.folder import Run
 
 log = logging.getLogger(__name__)
 
 SCORING_CONF = 0.001  # AP needs the whole precision-recall curve.
 
 
-def evaluate(model: str | Path, data: Data, split: str | None = None, metric: str | None = None) -> Score:
+def evaluate(
+    model: str | Path, data: Data, split: str | None = None, metric: str | None = None, tile: int | None = None
+) -> Score:
     """Score a model, or the JSON lines that `yolov1 detect --json` wrote."""
-    return analyse_model(model, data, split, metric).score
+    review = review_model(model, data, split, metric, tile=tile)
+    log.info("%s", review.images.summary)
+    for note in review.images.warnings + review.model_notes:
+        log.warning("%s", note)
+    return review.analysis.score
 
 
-def analyse_model(
+def review_model(
     model: str | Path,
     data: Data,
     split: str | None = None,
     metric: str | None = None,
     similar: Sequence[Sequence[str]] = (),
-) -> Analysis:
-    """Like `evaluate`, with the kinds of error and the best threshold too."""
-    is_lines = Path(model).suffix.lower() in (".jsonl", ".json", ".ndjson")
-    dataset = scoring_data(data, split, [] if is_lines else [model_path(model)])
-    check_groups(similar, dataset.class_names)
-    if is_lines:
-        found, classes = read_detections(Path(model), dataset.records), countable_classes(dataset.records)
-        named = {name for detections in found for name in detections.class_names}
-        if named and named.isdisjoint(dataset.class_names):
-            raise InputError(f"{model} names none of this data's classes ({', '.join(dataset.class_names[:5])}).")
+    conf: float | None = None,
+    tile: int | None = None,
+) -> Review:
+    """Like `evaluate`, with the mistakes at the threshold `conf` and the suspect labels. `data` may be plain photos."""
+    if Path(model).suffix.lower() in SUFFIXES:
+        if tile:
+            raise InputError(f"--tile needs a model, and {model} holds detections. Give --tile to `yolov1 detect`.")
+        review = _review_lines(Path(model), data, split, conf)
     else:
-        (detector,), classes = scoring_detectors([model], dataset)
-        found = detect_all(detector, dataset.records)
-    return analyse(dataset.records, found, metric or default_metric(dataset.records), classes, similar)
+        images, (detector,) = open_models([model], data, split, tile)
+        images, (found,) = detect_with_each([detector], images)
+        conf = detector.default_conf if conf is None else conf
+        review = Review(str(model), images, found, conf, known_classes=detector.spec.class_names, tile=detector.tile)
+    check_groups(similar, review.images.class_names)
+    return replace(review, metric=metric, similar=similar)
 
 
-def scoring_data(data: Data, split: str | None, models: Sequence[Path] = ()) -> Dataset:
-    """Read the split to score on. A score over part of it would mislead, so a broken image is an error."""
-    catalogs = open_catalogs(data)
-    for catalog in catalogs:
-        if split in (None, "val") and not any(catalog.splits.get(name) for name in SCORING):
-            catalog.splits["val"] = _not_trained_on(catalog, models)
-    dataset = read_split(catalogs, split, SCORING)
-    broken = [problem.message for problem in dataset.problems if problem.kind == "image"]
-    if broken:
-        raise InputError(broken[0] + (f" `yolov1 data check` names {len(broken) - 1} more." if broken[1:] else ""))
-    report_problems(dataset.problems)
-    return dataset
+def scoring_data(data: Data, split: str | None) -> ScoredImages:
+    """Read the split that `eval` would score, for a model that has seen none of it."""
+    return choose_images(data, split, {})
 
 
-def _not_trained_on(catalog: Catalog, models: Sequence[Path]) -> list[Path]:
-    """Stand in for a missing validation split, using what the models' run folders recorded."""
-    splits = [Run(model.parent).split for model in models]
-    trained = {os.path.realpath(image) for split in splits if split for image in split["train"]}
-    images = [image for image in catalog.readers if os.path.realpath(image) not in trained]
-    if len(images) < len(catalog.readers):
-        log.info("%s has no test or val split, so the images that training held out serve as val.", catalog.root)
-    else:
-        log.warning("%s has no test or val split, so all of it is scored. Trained-on images flatter.", catalog.root)
-    return images
-
-
-def scoring_detectors(models: Sequence[str | Path], dataset: Dataset) -> tuple[list[Detector], list[str]]:
-    """Open the models, and choose the classes to score on.
-
-    A class that a model lacks scores 0, unless that model has more classes than the data.
-    """
-    detectors, classes = [], countable_classes(dataset.records)
-    for model in models:
-        backend = load_detector(model).backend
-        known = backend.spec.class_names
-        unknown = [name for name in classes if name not in known]
-        if len(unknown) == len(classes):
-            raise InputError(
-                f"{model} knows none of this data's classes ({', '.join(unknown[:5])}). Train on it first."
-            )
-        broader = len(known) > len(dataset.class_names)
-        if unknown:
-            fate = "are left out of every score" if broader else "score 0"
-            log.warning("%s does not know %s, which %s.", model, ", ".join(unknown), fate)
-        classes = [name for name in classes if name in known or not broader]
-        detectors.append(Detector(backend, SCORING_CONF, classes=set(known) & set(dataset.class_names)))
-    return detectors, classes
+def open_models(
+    models: Sequence[str | Path], data: Data, split: str | None, tile: int | None = None
+) -> tuple[ScoredImages, list[Detector]]:
+    """Return the images that none of the models was trained on, and detectors for the data's classes."""
+    opened = {str(model): load_detector(model) for model in models}
+    memories = {model: memory_of(model_path(model), detector.spec) for model, detector in opened.items()}
+    images = choose_images(data, split, memories)
+    labelled = {name for record in images.records for name in record.countable_names}
+    detectors = []
+    for model in map(str, models):
+        backend = opened[model].backend
+        if labelled and labelled.isdisjoint(backend.spec.class_names):
+            raise InputError(f"{model} knows none of this data's classes ({listed(labelled)}). Train on it first.")
+        # The data cannot judge a class that it does not label. In photos with nothing to find, every class counts.
+        wanted = [name for name in backend.spec.class_names if name in images.class_names]
+        detectors.append(Detector(backend, SCORING_CONF, classes=wanted, tile=tile))
+    return images, detectors
 
 
 def detect_all(detector: Detector, records: Sequence[Record]) -> list[Detections]:
@@ -110,38 +95,59 @@ def detect_all(detector: Detector, records: Sequence[Record]) -> list[Detections
     return list(tqdm(found, "Detecting", len(records), disable=None, leave=False))
 
 
-def read_detections(path: Path, records: Sequence[Record]) -> list[Detections]:
-    """Match JSON lines to `records` by file name. An image without a line has no detections."""
-    index = FileIndex(record.path for record in records)
-    found: dict[Path, Detections] = {}
-    for number, line in enumerate(read_text(path, MAX_COLLECTION_BYTES).split("\n"), 1):
-        if not line.strip():
-            continue
-        try:
-            entry = json.loads(line)
-            images, detections = index.named(entry["source"], Path()), _parse(entry)
-        except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-            raise InputError(
-                f"{path}:{number}: not a line of `yolov1 detect --json` ({type(error).__name__}: {error}). "
-                "Expected one object a line, with source and detections."
-            ) from error
-        if len(images) > 1 or (images and images[0] in found):
-            raise InputError(f"{path}:{number}: the name '{entry['source']}' is not unique. Keep one line an image.")
-        found.update((image, detections) for image in images)
-    if not found:
-        raise InputError(f"{path} names none of the images in this split. Check --data and --split.")
-    if len(found) < len(records):
-        log.warning("%s lacks %d of the images, whose objects count as missed.", path, len(records) - len(found))
-    nothing = _parse({"detections": []})
-    return [found.get(record.path, nothing) for record in records]
+def detect_with_each(
+    detectors: Sequence[Detector], images: ScoredImages
+) -> tuple[ScoredImages, list[list[Detections]]]:
+    """Run each detector on the images. Some damage only shows in decoding, and those images are left out."""
+    first, unreadable = _detect_readable(detectors[0], images.records)
+    images = images.without(unreadable)
+    return images, [first, *(detect_all(detector, images.records) for detector in detectors[1:])]
 
 
-def _parse(entry: dict) -> Detections:
-    items = entry["detections"]
-    xyxy = np.array([item["xyxy"] for item in items], float).reshape(len(items), 4)
-    scores = np.array([item["score"] for item in items], float).reshape(len(items))
-    if not np.isfinite(xyxy.sum() + scores.sum()):
-        raise ValueError("a score or coordinate is not a finite number")
-    names, class_id = np.unique([class_name(item["class"]) for item in items], return_inverse=True)
-    size_wh = entry.get("width", 0), entry.get("height", 0)
-    return Detections(xyxy, scores, class_id, tuple(names.tolist()), size_wh)[np.argsort(-scores, kind="stable")]
+def _detect_readable(detector: Detector, records: Sequence[Record]) -> tuple[list[Detections], dict[Path, str]]:
+    found: list[Detections] = []
+    unreadable: dict[Path, str] = {}
+    paths = [record.path for record in records]
+    with tqdm(None, "Detecting", len(paths), disable=None, leave=False) as progress:
+        while len(found) < len(paths):
+            try:
+                for detections in detector.map(paths[len(found) :]):
+                    found.append(detections)
+                    progress.update()
+            except InputError:
+                broken = thumbnails_of(paths[len(found) : len(found) + detector.backend.batch_size])[1]
+                if not broken:
+                    raise
+                unreadable.update(broken)
+                paths = [path for path in paths if path not in broken]
+    return found, unreadable
+
+
+def _review_lines(path: Path, data: Data, split: str | None, conf: float | None) -> Review:
+    images = choose_images(data, split, {str(path): Memory(NOTHING_SEEN)})
+    lines = read_detection_lines(path, images.records)
+    # `detect` writes no line for an image that it cannot read.
+    images = images.without(thumbnails_of([each.path for each in images.records if each.path not in lines.found])[1])
+    found = [lines.found.get(record.path, no_detections(record)) for record in images.records]
+    labelled = {name for record in images.records for name in record.countable_names}
+    notes = []
+    if lacking := len(found) - len(lines.found):
+        if not labelled:
+            raise InputError(f"{path} has no line for {counted(lacking, 'image')}. Detect in all of them.")
+        notes.append(f"{path} has no line for {counted(lacking, 'image')}, whose objects count as missed.")
+    if labelled:
+        lines.check_whole()
+        if lines.cut > MAX_CUT:
+            notes.append(f"The lowest score is {lines.cut:.2g}. If lower ones were left out, the true AP is higher.")
+        named = detected_classes(found)
+        if named and named.isdisjoint(images.class_names):
+            raise InputError(f"{path} names none of this data's classes ({listed(images.class_names)}).")
+        if labelled - named:
+            notes.append(f"{path} has no detection of {listed(labelled - named)}, so their AP is 0.")
+        found = [only_classes(detections, images.class_names) for detections in found]
+    lowest = lines.cut if lines.surely_cut else 0
+    if conf is not None and conf < lowest:
+        raise InputError(f"{path} has no detection that scores under {lowest:.2g}. Give a higher --conf.")
+    if conf is None:
+        conf = lowest if lowest > MAX_CUT else DEFAULT_CONF
+    return Review(str(path), images, found, conf, file_notes=notes)
