@@ -41,23 +41,26 @@ def throughput(dataset: Dataset, folder: Path) -> None:
 
     from yolov1_tf.runs.settings import Settings
     from yolov1_tf.training.inputs.batches import Batches
-    from yolov1_tf.training.learners.learner import Task, learner_type
+    from yolov1_tf.training.learners.learner import Pace, Task, learner_type
+    from yolov1_tf.training.learners.optimizers import OPTIMIZERS
     from yolov1_tf.training.recipes import RECIPES
-    from yolov1_tf.training.starting_point import starting_network
+    from yolov1_tf.training.starting.network import starting_network
 
     settings, recipe = Settings(size="320"), RECIPES["edge"]
-    network = starting_network(settings, dataset.class_names)
+    network = starting_network(settings, dataset)
     with closing(Batches(dataset.records, network.spec, BATCH, 0, folder)) as batches:
         stream = iter(batches.from_tf_data(0))
         reading = core_seconds(lambda: next(stream), 200)
         batch, augment = next(stream), tf.function(recipe.augmentation, autograph=False)
         augmenting = core_seconds(lambda: augment(batch), 10)
         task = Task(
-            recipe.augmentation, recipe.loss(network.spec, settings, ()).terms, lambda: recipe.optimizer(network)
+            recipe.augmentation,
+            recipe.loss(network.spec, settings, ()).terms,
+            lambda: OPTIMIZERS[recipe.optimizer](network),
         )
-        learner = learner_type()(network.model, task)
+        learner = learner_type()(network.model, task, None)
         steps = learner.stream(batches, 0)
-        step = core_seconds(lambda: learner.step(next(steps), 1e-4, 0.9), 8)
+        step = core_seconds(lambda: learner.step(next(steps), Pace(1e-4, 0.9, 0.0)), 8)
     print(f"tf.data at 320 pixels, warm: {BATCH / reading:,.0f} images a second a core")
     print(f"input and augmentation: {(reading + augmenting) / step:.1%} of an edge-s training step")
 
@@ -72,7 +75,7 @@ def linked_copy(records: Sequence[Record], count: int, folder: Path) -> Path:
 
 
 def peak_memory_mb(data: Path, out: Path) -> float:
-    """Train for a few steps after checking and caching all of `data`."""
+    """Train for a few steps after checking all of `data`."""
     script = f"""
 from yolov1_tf.train import train
 from yolov1_tf.training.loop import Loop

@@ -2,10 +2,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
+from training_runs import SMALL
 
 from yolov1_tf.cli import main
 from yolov1_tf.demo.shapes import write_shapes
 from yolov1_tf.models import framework
+from yolov1_tf.train import train
 
 framework.configure()  # Test modules import Keras directly, as no entry point does.
 
@@ -48,3 +50,18 @@ def yolov1(capsys):
         return Outcome(status, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def uninterrupted(shapes, tmp_path_factory):
+    """The folder of a finished run with the SMALL settings."""
+    return train(tmp_path_factory.mktemp("run"), data=shapes, **SMALL).path
+
+
+@pytest.fixture
+def no_learning(monkeypatch):
+    """Make every training step do nothing, for tests of what happens around the steps. Holds each step's pace."""
+    paces = []
+    step = "yolov1_tf.training.learners.tensorflow_learner.BackendLearner.step"
+    monkeypatch.setattr(step, lambda self, batch, pace: paces.append(pace) or {"box": 1.0})
+    return paces

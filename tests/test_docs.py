@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-import yolov1_tf.train
+import yolov1_tf.training.entry
 from yolov1_edge import Sources
 from yolov1_edge.images import read_image
 from yolov1_tf.cli import COMMANDS
@@ -43,10 +43,10 @@ def a_users_folder(shapes, monkeypatch):
     video.write(cv2.imread("photo.jpg")[:, :450].copy())
     video.release()
 
-    def briefly(out, resume, options, classifier, run=yolov1_tf.train._run):
-        return run(out, resume, options if resume else {**options, "size": "64", "epochs": 12}, classifier)
+    def briefly(out, resume, options, kind, prepare=yolov1_tf.training.entry.prepare_job):
+        return prepare(out, resume, options if resume else {**options, "size": "64", "epochs": 12}, kind)
 
-    monkeypatch.setattr(yolov1_tf.train, "_run", briefly)
+    monkeypatch.setattr(yolov1_tf.training.entry, "prepare_job", briefly)
 
 
 def test_the_commands(yolov1, a_users_folder, monkeypatch):

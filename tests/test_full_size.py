@@ -29,7 +29,10 @@ def command(*arguments):
 
 
 def test_darknet_has_darknets_size():
-    script = "from yolov1_tf.models.catalogue import *; print(build(default_spec('darknet', {})).model.count_params())"
+    script = (
+        "from yolov1_tf.models.building import build; from yolov1_tf.models.presets import PRESETS;"
+        "print(build(PRESETS['darknet'], PRESETS['darknet'].spec({})).model.count_params())"
+    )
     assert int(subprocess.check_output([sys.executable, "-c", script.format(VOC_CLASSES)])) == 197_328_243
 
 

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 from yolov1_edge import ModelSpec
-from yolov1_edge.preprocessing import preprocess, resize_bilinear
+from yolov1_edge.preprocessing import preprocess
+from yolov1_edge.resizing import resize_bilinear
 from yolov1_tf.datasets.reading import open_catalogs, read_split
 from yolov1_tf.datasets.record import Record
 from yolov1_tf.training.inputs.augmentation import Augmentation
-from yolov1_tf.training.inputs.balancing import balancing_repeats, mark_small_objects
+from yolov1_tf.training.inputs.balancing import balancing_repeats, mark_small_objects, shared_out
 from yolov1_tf.training.inputs.batches import DRAWS, IGNORED, REAL, Batch, Batches
 from yolov1_tf.training.recipes import RECIPES
 
@@ -55,6 +56,21 @@ def test_balancing_by_hand():
     assert balancing_repeats(marked) == [1, 3, 4, 1, 1, 4]  # √(36/4) is 3, and √(36/1) is over the limit.
 
 
+def test_shares_by_hand():
+    # The first source has 4 turns and the second 2, so to come up twice as often, the second needs 4 times its own.
+    assert shared_out([1, 3, 1, 1], [0, 0, 1, 1], [1, 2]) == [1, 3, 4, 4]
+    assert sum(shared_out([1] * 30, [0] * 20 + [1] * 10, [4, 3])[20:]) == 15
+
+
+def test_images_past_the_size_of_the_cache_are_decoded_again(shapes, tmp_path, monkeypatch):
+    dataset = read_split(open_catalogs(shapes), "val")
+    spec = ModelSpec("test", dataset.class_names, (32, 32), (2, 2), 1)
+    monkeypatch.setattr("yolov1_tf.training.inputs.whole_images.MAX_CACHE_BYTES", 3 * 32 * 32 * 3)
+    with closing(Batches(dataset.records, spec, 8, 0, tmp_path)) as batches:
+        for first, again in zip(batches.at(0), batches.at(0)):
+            np.testing.assert_array_equal(first, again)
+
+
 def test_a_repeated_image_comes_up_that_often(shapes, tmp_path):
     dataset = read_split(open_catalogs(shapes), "val")
     spec = ModelSpec("test", dataset.class_names, (32, 32), (2, 2), 1)
@@ -93,6 +109,23 @@ def test_a_mosaic_s_boxes_follow_their_own_tiles():
             down, across = np.nonzero(np.abs(image[..., 0] - image[..., 1] - levels[int(row[4])]) < 0.01)
             painted = np.percentile(across, 10), np.percentile(down, 10), *np.percentile([across, down], 90, axis=1)
             np.testing.assert_allclose(row[:4] * (96, 64, 96, 64), painted, atol=5)
+
+
+@pytest.mark.parametrize(("done", "mosaics"), [(0.0, 3), (0.75, 3), (0.82, 2), (0.9, 0)])
+def test_mosaics_fade_out_by_themselves(done, mosaics):
+    objects = np.tile(np.float32([0.25, 0.25, 0.75, 0.75, 0, REAL]), (4, 1, 1))
+    draws = np.full((4, DRAWS), 0.5, np.float32)
+    draws[:, 8] = 0.1, 0.3, 0.7, 0.9
+    _, moved = Augmentation(mosaic=0.8)(Batch(NOISE.repeat(4, axis=0), objects, draws), done)
+    assert np.sum(np.sum(np.asarray(moved)[..., 5] != 0, axis=1) == 4) == mosaics
+
+
+def test_augmenting_moves_no_bytes_because_gpus_cannot():
+    import tensorflow as tf
+
+    batch = Batch(NOISE, np.zeros((1, 8, 6), np.float32), np.zeros((1, DRAWS), np.float32))
+    graph = tf.function(Augmentation(mosaic=0.5)).get_concrete_function(tf.nest.map_structure(tf.constant, batch)).graph
+    assert {op.type for op in graph.get_operations() if any(x.dtype == tf.uint8 for x in op.inputs)} == {"Cast"}
 
 
 def test_zooming_uses_the_devices_resize_and_ignores_what_it_mostly_crops():

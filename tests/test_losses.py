@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -7,7 +9,6 @@ from yolov1_tf.models.darknet.importing import output_order
 from yolov1_tf.training.losses.edge import EdgeLoss
 from yolov1_tf.training.losses.imitation import ImitationLoss
 from yolov1_tf.training.losses.paper import PaperLoss
-from yolov1_tf.training.recipes import paper_schedule
 
 
 def spec(grid=1, boxes=2, classes=2, **options):
@@ -39,8 +40,9 @@ def gradient(loss, objects, output):
 
 @pytest.mark.parametrize("boxes", [2, 3])
 @pytest.mark.parametrize("rescore", [0, 1])
-def test_the_gradient_is_darknets(shared, boxes, rescore):
-    reference = np.load(shared / "reference/darknet-loss.npz")
+def test_the_gradient_is_darknets(boxes, rescore):
+    # The numbers are what darknet's own detection layer gave for these outputs and objects.
+    reference = np.load(Path(__file__).parent / "fixtures/darknet-loss.npz")
     output, rows, delta = (reference[f"b{boxes}_rescore{rescore}_{key}"] for key in ("output", "objects", "delta"))
     model = spec(7, boxes, 20)
     objects = np.zeros((len(output), len(rows), 6), np.float32)
@@ -115,36 +117,10 @@ def test_the_loss_and_the_device_read_the_grid_alike():
     np.testing.assert_allclose(in_loss, Decoder(model).candidates(output).xyxy, atol=1e-6)
 
 
-@pytest.mark.parametrize(
-    ("epoch", "epochs", "rate"),
-    [
-        (0, 135, 1e-3),
-        (6, 135, 1e-2),
-        (74, 135, 1e-2),
-        (76, 135, 1e-3),
-        (106, 135, 1e-4),
-        (76, 156, 1e-3),
-        (106, 156, 1e-4),
-        (14, 27, 1e-2),
-        (16, 27, 1e-3),
-        (22, 27, 1e-4),
-    ],
-)
-def test_the_papers_schedule(epoch, epochs, rate):
-    assert 1e-2 * paper_schedule(epoch / epochs, epochs) == pytest.approx(rate)
-
-
-def test_darknets_update_by_hand():
-    import keras
-
-    from yolov1_tf.training.learners.optimizers import DarknetSGD
-
-    kernel, optimizer = keras.Variable([2.0], name="kernel"), DarknetSGD()
-    optimizer.learning_rate = 0.1
-    for gradient_value in (4.0, 0.0):
-        optimizer.apply([keras.ops.array([gradient_value])], [kernel])
-    first = 0.1 * (4 / 2 + 5e-4 * 2)
-    assert kernel.numpy()[0] == pytest.approx(2 - first - (0.9 * first + 0.1 * 5e-4 * (2 - first)))
+def test_the_papers_loss_does_not_teach_an_ignored_object_as_background():
+    on_it, elsewhere = [0.5, 0.5, 0.5, 0.5, 0.9], [0.9, 0.9, 0.1, 0.1, 0.4]
+    result = terms(PaperLoss(spec()), slots((1, 0.5, 0.5, 0.25, 0.25, -1)), [*on_it, *elsewhere, 0, 0])
+    assert result == pytest.approx({"centre": 0, "size": 0, "object": 0, "no_object": 0.5 * 0.4**2, "class": 0})
 
 
 def test_imitation_by_hand():

@@ -9,21 +9,18 @@ import pytest
 from yolov1_edge import InputError
 from yolov1_edge.images import read_image
 from yolov1_tf.datasets.formats.voc import VOC_CLASSES
-from yolov1_tf.datasets.record import Dataset, Record
 from yolov1_tf.loading import load_detector, model_path
-from yolov1_tf.models import catalogue
-from yolov1_tf.models.backbones import mobilenet_v2
+from yolov1_tf.models.building import build
 from yolov1_tf.models.darknet.importing import output_order
 from yolov1_tf.models.network import Network
 from yolov1_tf.models.packing import pack
-from yolov1_tf.runs.settings import Settings
-from yolov1_tf.training.starting_point import starting_network, with_fitted_size
+from yolov1_tf.models.presets import PRESETS, with_size
 
 CFG = "[net]\nwidth=8\nheight=8\n{}[connected]\noutput=6\nactivation=linear\n[detection]\nclasses=1\nside=1\nsqrt=1\n"
 
 
 def test_fast_has_darknets_size():
-    model = catalogue.build(catalogue.default_spec("fast", VOC_CLASSES)).model
+    model = build(PRESETS["fast"], PRESETS["fast"].spec(VOC_CLASSES)).model
     assert (model.count_params(), model.output_shape) == (27_099_950, (None, 7, 7, 30))
 
 
@@ -70,44 +67,6 @@ def test_a_bad_import_is_refused_with_the_reason(yolov1, layers, message):
     assert not Path("net.keras").exists()
 
 
-def test_fine_tuning_keeps_the_outputs_of_classes_it_knows():
-    shipped = Network.load(model_path("edge-s:float"))
-    network = starting_network(Settings(size="64x48"), ("zebra", "dog"))
-    new, old = (each.model.get_layer("output").get_weights()[0] for each in (network, shipped))
-    np.testing.assert_array_equal(new[..., [0, 4, 6]], old[..., [0, 4, 5 + shipped.spec.class_names.index("dog")]])
-    assert network.model.output_shape == (None, 3, 4, 7)
-    frozen = {layer.name for layer in network.model.layers if not layer.trainable}
-    assert "backbone_blocks_2_2_conv_pwl" in frozen
-    assert "backbone_blocks_3_0_conv_dw" not in frozen
-
-
-@pytest.mark.parametrize(("side", "size"), [(10, None), (8, "320"), (1, "384")])
-def test_small_objects_get_a_larger_input_unless_a_size_is_given(side, size):
-    boxes = np.array([[0, 0, side, side]] * 10 + [[0, 0, 90, 90]] * 50, float)
-    data = Dataset([Record(Path("a.jpg"), (100, 100), boxes, ("a",) * 10 + ("b",) * 50, np.zeros(60, bool))])
-    assert with_fitted_size(Settings(), data).size == size
-    assert with_fitted_size(Settings(size="96"), data).size == "96"
-
-
-def test_the_backbone_loads_from_a_folder_with_its_normalisation_folded(tmp_path):
-    import keras
-    from safetensors.numpy import save_file
-
-    images = keras.Input((3, 3, 3))
-    stem = keras.Model(images, keras.layers.Conv2D(1, 3, name="backbone_conv_stem")(images))
-    kernel, image = (np.random.default_rng(seed).random((1, 3, 3, 3), np.float32) for seed in (0, 1))
-    norm = {
-        f"bn1.{key}": np.float32([n])
-        for key, n in (("weight", 3), ("bias", 1), ("running_mean", 2), ("running_var", 4))
-    }
-    save_file({"conv_stem.weight": kernel, **norm}, tmp_path / "model.safetensors")
-    mobilenet_v2.load_imagenet_weights(stem, str(tmp_path))
-    normalised = ((image - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)).transpose(0, 3, 1, 2)
-    assert np.asarray(stem(image)).item() == pytest.approx(((normalised * kernel).sum() - 2) / 2 * 3 + 1, abs=1e-4)
-    with pytest.raises(InputError, match="does not hold MobileNetV2"):
-        starting_network(Settings(weights="none", backbone=tmp_path, size="32"), ("a",))
-
-
 @pytest.mark.parametrize("change", [{"class_name": "Lambda"}, {"module": "this"}])
 def test_a_model_file_cannot_name_code(change):
     with zipfile.ZipFile(model_path("edge-s:float")) as source, zipfile.ZipFile("m.keras", "w") as target:
@@ -120,8 +79,8 @@ def test_a_model_file_cannot_name_code(change):
 
 
 def test_grid_boxes_classes_and_size_are_settable():
-    spec = replace(catalogue.default_spec("fast", ("a", "b"), (64, 128), 3), boxes_per_cell=4, classes_per_box=True)
-    assert catalogue.build(spec).model.output_shape == (None, 3, 3, 4 * (5 + 2))
+    spec = replace(with_size(PRESETS["fast"].spec(("a", "b")), (64, 128), 3), boxes_per_cell=4, classes_per_box=True)
+    assert build(PRESETS["fast"], spec).model.output_shape == (None, 3, 3, 4 * (5 + 2))
 
 
 def test_packing_halves_a_file_and_keeps_its_weights_to_float16():

@@ -1,6 +1,7 @@
 """What a release wrote must open in every later one. Never regenerate the files under fixtures/.
 
-Each folder is a run of a tiny imported network on the `shapes` data, whose path is written as SHAPES.
+Each folder is a run on the `shapes` data, whose path is written as SHAPES. The format-N folders hold a tiny imported
+network. release-0.3.0 holds that release's edge network, built with few blocks and channels to keep the files small.
 """
 
 import shutil
@@ -37,16 +38,24 @@ def test_a_format_1_model_keeps_the_default_threshold():
     assert load_detector(FIXTURES / "format-1/best-int8.tflite").conf == 0.25
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_a_run_resumes_and_converts(yolov1, shapes, version):
-    shutil.copytree(FIXTURES / f"format-{version}", "run")
+@pytest.mark.parametrize(("file", "score"), [("best.keras", 0.3827), ("best-int8.tflite", 0.3661)])
+def test_an_edge_network_of_0_3_0_gives_what_it_gave_then(shapes, file, score):
+    found = load_detector(FIXTURES / "release-0.3.0" / file, conf=0.01)(shapes / "JPEGImages/train_0000.jpg")
+    assert (found.class_name[0], found.confidence[0]) == ("rectangle", pytest.approx(score, abs=0.02))
+
+
+@pytest.mark.parametrize(("fixture", "epochs"), [("format-1", 8), ("format-2", 8), ("release-0.3.0", 200)])
+def test_a_run_resumes_converts_and_starts_another(yolov1, shapes, fixture, epochs):
+    shutil.copytree(FIXTURES / fixture, "run")
     for file in (Path("run/settings.yaml"), Path("run/split.json")):
         file.write_text(file.read_text().replace("SHAPES", shapes.as_posix()))
     before = load_state(Path("run/state.npz"))[0]
-    assert yolov1("train", "--resume", "--out", "run", "--epochs", 9).status == 0
+    assert yolov1("train", "--resume", "--out", "run", "--epochs", epochs + 1).status == 0
     after = load_state(Path("run/state.npz"))[0]
-    assert (before.step, after.step, after.history[:-1]) == (32, 36, before.history)
+    assert (before.step, after.step, after.history[:-1]) == (4 * epochs, 4 * epochs + 4, before.history)
     assert yolov1("convert", "run", "--fp32").status == 0
+    tuning = ("--data", shapes, "--epochs", 1, "--batch-size", 16, "--learning-rate", 1e-4)
+    assert yolov1("train", "--weights", FIXTURES / fixture / "best.keras", *tuning).status == 0
 
 
 def test_a_newer_state_is_refused():

@@ -6,13 +6,13 @@ import argparse
 import logging
 
 from yolov1_tf.cli import train_command
-from yolov1_tf.train import pretrain
+from yolov1_tf.training.entry import pretrain_classifier
 
 log = logging.getLogger(__name__)
 
 _SETTINGS = (
     *("data", "val_split", "size", "batch_norm", "epochs", "minutes", "batch_size", "micro_batch"),
-    *("learning_rate", "augment", "flip", "patience", "seed", "tensorboard"),
+    *("learning_rate", "augment", "flip", "patience", "seed", "precision", "tensorboard"),
 )
 
 
@@ -22,6 +22,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    finished = pretrain(args.out, args.resume, **train_command.chosen_options(args))
+    finished = pretrain_classifier(args.out, args.resume, train_command.chosen_options(args))
     print(finished.best)
     log.info("Next: yolov1 train --weights %s --data DATA", finished.path)

@@ -12,7 +12,7 @@ from yolov1_tf.cli.options import checked
 from yolov1_tf.parsing.values import switch
 from yolov1_tf.runs.cluster import is_chief
 from yolov1_tf.runs.settings import Settings, read_options
-from yolov1_tf.train import train
+from yolov1_tf.training.entry import train_detector
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ def chosen_options(args: argparse.Namespace) -> dict[str, Any]:
 
 
 def run(args: argparse.Namespace) -> None:
-    finished = train(args.out, args.resume, **chosen_options(args))
+    finished = train_detector(args.out, args.resume, chosen_options(args))
     if is_chief():
         print(finished.best)
         log.info("Next: yolov1 convert %s --int8", finished.path)

@@ -15,7 +15,7 @@ from yolov1_tf.evaluation.comparison import Comparison, compare
 from yolov1_tf.loading import load_detector
 from yolov1_tf.models import framework
 from yolov1_tf.runs.folder import check_unused, numbered_folder
-from yolov1_tf.train import train
+from yolov1_tf.training.entry import train_detector
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,7 @@ def run_demo(out: Path | None = None) -> Tour:
     save_picture(found.draw(PHOTO), picture)
     log.info("[2/4] Fine-tuning on generated shapes")
     data = write_shapes(out / "shapes", {"train": 192, "val": 32, "test": 64})
-    run = train(out / "run", data=data, size="192x144", epochs=16, minutes=2)
+    run = train_detector(out / "run", False, {"data": data, "size": "192x144", "epochs": 16, "minutes": 2})
     log.info("[3/4] Converting to int8")
     converted = convert(run.path)
     log.info("[4/4] Comparing int8 with float")

@@ -50,9 +50,13 @@ def configure() -> None:
     """Set what TensorFlow reads as it is imported, unless the user has."""
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
-    if platform.machine() in ("x86_64", "AMD64"):
+    if is_x86():
         # TensorFlow leaves oneDNN off on AMD and older Intel processors, where it is faster too.
         os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+
+
+def is_x86() -> bool:
+    return platform.machine() in ("x86_64", "AMD64")
 
 
 def keep_freed_memory() -> None:
@@ -63,3 +67,9 @@ def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         for option, value in ((_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**31 - 1), (_M_ARENA_MAX, 1)):
             ctypes.CDLL(None).mallopt(option, value)
+
+
+def use_threads(count: int) -> None:
+    """Limit TensorFlow's threads. It takes effect only before this process has run its first network."""
+    os.environ["TF_NUM_INTRAOP_THREADS"] = str(count)
+    os.environ["TF_NUM_INTEROP_THREADS"] = "1"

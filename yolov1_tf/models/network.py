@@ -14,10 +14,10 @@ from yolov1_edge.atomic import replacing
 from yolov1_edge.backends import Backend
 from yolov1_edge.errors import InputError
 from yolov1_edge.spec import MAX_SPEC_BYTES, ModelSpec
-from yolov1_tf.models import locally_connected
+from yolov1_tf.models import framework, locally_connected
+from yolov1_tf.models.presets import CLASSIFIER
 
 OUTPUT_LAYER = "output"
-CLASSIFIER = "classifier"  # The architecture in the spec of what `yolov1 pretrain` makes.
 # Every network here is a flat graph of these. A file with anything else is refused before Keras builds it.
 LAYER_TYPES = frozenset(
     {
@@ -29,6 +29,7 @@ LAYER_TYPES = frozenset(
         "ReLU",
         "LeakyReLU",
         "Add",
+        "Concatenate",
         "ZeroPadding2D",
         "Cropping2D",
         "MaxPooling2D",
@@ -65,6 +66,14 @@ class Network(NamedTuple):
         return cls(model, spec)
 
 
+def has_folded_norm(layer: keras.Layer, spec: ModelSpec) -> bool:
+    """Say whether a layer is a pretrained backbone's, with its batch norm folded into its weights.
+
+    In a convolutional network every other convolution is followed by batch norm, and so has no bias.
+    """
+    return bool(spec.stride) and getattr(layer, "use_bias", False) and layer.name != OUTPUT_LAYER
+
+
 def load_model(path: Path) -> keras.Model:
     """Load a .keras file without running or importing anything that it names."""
     try:
@@ -96,13 +105,17 @@ class KerasBackend:
 
     def __init__(self, network: Network) -> None:
         self.model, self.spec = network
+        self.smallest_batch = 1
         self._predict = self.model.predict_on_batch
         if keras.backend.backend() == "tensorflow":  # predict_on_batch builds an iterator on every call.
             import tensorflow as tf
 
             self._predict = tf.function(self.model, [tf.TensorSpec(self.model.input_shape)], autograph=False)
+            # On a batch of one, oneDNN without AVX-512 falls back to 1×1 convolutions that are 300 times slower.
+            instructions = np.show_config("dicts")["SIMD Extensions"].get("found", ())
+            if framework.is_x86() and {"AVX512F", "X86_V4"}.isdisjoint(instructions):
+                self.smallest_batch = 2
 
     def run(self, pixels: Sequence[np.ndarray]) -> np.ndarray:
-        # On a batch of one, oneDNN without AVX-512 falls back to 1×1 convolutions that are 300 times slower.
-        images = np.stack([*pixels, *pixels][: max(2, len(pixels))]) * np.float32(1 / 255)
+        images = np.stack([*pixels, *pixels][: max(self.smallest_batch, len(pixels))]) * np.float32(1 / 255)
         return np.asarray(self._predict(images))[: len(pixels)]

@@ -14,14 +14,18 @@ import h5py
 import numpy as np
 
 from yolov1_edge.atomic import replacing
+from yolov1_edge.spec import SPEC_NAME, ModelSpec
 
 
 def pack(source: Path, target: Path) -> None:
     """Store the kernels as float16. Keras widens them again as it loads."""
-    with zipfile.ZipFile(source) as old, replacing(target) as draft, zipfile.ZipFile(draft, "w") as new:
-        for name in old.namelist():
-            content = old.read(name)
-            new.writestr(name, _halved(content) if name.endswith(".h5") else content, zipfile.ZIP_DEFLATED)
+    spec = ModelSpec.read(source)
+    with replacing(target) as draft:
+        with zipfile.ZipFile(source) as old, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as new:
+            for name in old.namelist():
+                if name != SPEC_NAME:
+                    new.writestr(name, _halved(old.read(name)) if name.endswith(".h5") else old.read(name))
+        spec.append_to(draft)
 
 
 def _halved(content: bytes) -> bytes:

@@ -12,9 +12,8 @@ from yolov1_tf.models.network import OUTPUT_LAYER, Network
 def initialise_output(network: Network, seed: int) -> None:
     """Begin with every cell predicting a centred, middling box with low confidence."""
     spec, layer = network.spec, network.model.get_layer(OUTPUT_LAYER)
-    box = [0.5, 0.5, 0.45, 0.45, -4.0 if spec.coding == "logit" else 0.0]
-    cell = np.zeros(spec.channels, np.float32)
-    cell[: 5 * spec.boxes_per_cell] = box * spec.boxes_per_cell
+    confidence = -4.0 if spec.coding == "logit" else 0.0
+    cell = spec.layout.join(xy=0.5, root_wh=0.45, confidence=confidence, classes=0.0)
     kernel = np.random.default_rng(seed).standard_normal(layer.kernel.shape, np.float32)
     layer.set_weights([kernel * (0.03 / np.sqrt(kernel.shape[-2])), np.resize(cell, layer.bias.shape)])
 
@@ -29,6 +28,27 @@ def copy_layers(source: keras.Model, target: keras.Model) -> list[str]:
             layer.set_weights(donor.get_weights())
             copied.append(layer.name)
     return copied
+
+
+def copy_into_wider(source: keras.Model, target: keras.Model) -> list[str]:
+    """Fill the first channels of each layer that is wider than its namesake, and return those layers' names.
+
+    The other channels keep their random weights, and count for nothing until training makes use of them.
+    """
+    donors, widened = {layer.name: layer for layer in source.layers}, []
+    for layer in target.layers:
+        if layer.name == OUTPUT_LAYER or layer.name not in donors:
+            continue
+        old_weights, weights = donors[layer.name].get_weights(), [weight.copy() for weight in layer.get_weights()]
+        if not weights or len(weights) != len(old_weights) or weights[0].size <= old_weights[0].size:
+            continue
+        if isinstance(layer, keras.layers.Conv2D):
+            weights[0][:, :, old_weights[0].shape[2] :] = 0
+        for new, old in zip(weights, old_weights):
+            new[tuple(map(slice, old.shape))] = old
+        layer.set_weights(weights)
+        widened.append(layer.name)
+    return widened
 
 
 def copy_output(source: Network, target: Network) -> None:
@@ -48,6 +68,12 @@ def copy_output(source: Network, target: Network) -> None:
 
 
 def _meanings(spec: ModelSpec) -> list[tuple[object, ...]]:
-    fields = ("x", "y", "w", "h", f"{spec.coding} confidence")
-    boxes = [(box, field) for box in range(spec.boxes_per_cell) for field in fields]
-    return [*boxes, *((box, spec.coding, name) for box in range(spec.class_sets) for name in spec.class_names)]
+    """Return a key for each of a cell's channels. Equal keys in two networks mean that one can stand for the other."""
+    positions = spec.layout.positions()
+    meanings: dict[int, tuple[object, ...]] = {}
+    for box in range(spec.boxes_per_cell):
+        channels = [*positions.xy[box], *positions.root_wh[box], positions.confidence[box]]
+        meanings.update(zip(channels, ((box, part) for part in ("x", "y", "w", "h", f"{spec.coding} confidence"))))
+    for box, channels in enumerate(positions.classes):
+        meanings.update(zip(channels, ((box, spec.coding, name) for name in spec.class_names)))
+    return [meanings[channel] for channel in range(spec.channels)]

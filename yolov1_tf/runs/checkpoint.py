@@ -12,7 +12,7 @@ import numpy as np
 from yolov1_edge.atomic import replacing
 from yolov1_edge.errors import InputError
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 
 
 @dataclass
@@ -24,6 +24,7 @@ class Progress:
     stale: int = 0  # Validations since the best.
     finished: bool = False
     limits: list[float | None] = field(default_factory=list)  # The epochs and seconds that `done` refers to.
+    restarted_at: float = 0.0  # What `done` was when the limits last changed. Version 1 lacks this.
     history: list[dict[str, float]] = field(default_factory=list)
 
 

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import itertools
-import json
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Iterator, Sequence
+from typing import Iterator
 
 from yolov1_edge.atomic import write_text
 from yolov1_edge.errors import InputError
-from yolov1_tf.loading import BEST_MODEL
+from yolov1_tf.runs.image_lists import read_image_lists
 from yolov1_tf.runs.settings import Settings, read_options
 
 RUNS = Path("runs")
+BEST_MODEL = "best.keras"
 SETTINGS_FILE = "settings.yaml"
 
 
@@ -38,6 +38,10 @@ class Run:
     @property
     def state(self) -> Path:
         return self.path / "state.npz"
+
+    @property
+    def split_file(self) -> Path:
+        return self.path / "split.json"
 
     @property
     def started(self) -> bool:
@@ -70,12 +74,7 @@ class Run:
     @property
     def split(self) -> dict[str, list[str]] | None:
         """The images under "train" and "validation", once training has chosen them."""
-        file = self.path / "split.json"
-        return json.loads(file.read_bytes()) if file.is_file() else None
-
-    def save_split(self, train: Sequence[Path], validation: Sequence[Path]) -> None:
-        split = {"train": list(map(str, train)), "validation": list(map(str, validation))}
-        write_text(self.path / "split.json", json.dumps(split, indent=0))
+        return read_image_lists(self.split_file) if self.split_file.is_file() else None
 
     @classmethod
     def newest(cls, holding: str = BEST_MODEL) -> Run:

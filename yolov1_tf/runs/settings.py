@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field, fields
+import os
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 import yaml
 
+from yolov1_edge.detector import DEFAULT_MODEL
 from yolov1_edge.errors import InputError, unknown_name
 from yolov1_edge.spec import RESIZE_MODES
-from yolov1_tf.loading import PAPER_MODELS
+from yolov1_tf.models.presets import PRESETS
 from yolov1_tf.parsing.text_files import read_yaml
 from yolov1_tf.parsing.values import Parser, input_size, number, one_of, switch, text, texts, width_and_height
-
-MODELS = ("edge-n", "edge-s", "edge-m", *PAPER_MODELS)
 
 
 def _setting(default: Any, parse: Parser, explanation: str) -> Any:
     return field(default=default, metadata={"parse": parse, "help": explanation})
+
+
+def _shares(value: Any) -> tuple[float, ...]:
+    parts = value if isinstance(value, (list, tuple)) else str(value).split(",")
+    return tuple(map(number(float, 0.01, 100), parts))
 
 
 @dataclass(frozen=True)
@@ -30,7 +35,7 @@ class Settings:
     val_split: str | None = _setting(
         None, text, "the split to validate on (default: val, else a held-out slice); none turns validation off"
     )
-    model: str | None = _setting(None, one_of(*MODELS), f"{', '.join(MODELS)} (default: as --weights, else edge-s)")
+    model: str | None = _setting(None, one_of(*PRESETS), f"{', '.join(PRESETS)} (default: as --weights, else edge-s)")
     recipe: str | None = _setting(None, one_of("edge", "paper"), "edge or paper: loss, augmentation and schedule")
     weights: str | None = _setting(
         None, text, "a model, run or pretrained file to start from, or none (default: the shipped edge model)"
@@ -56,11 +61,20 @@ class Settings:
         None, number(int, 2), "images in memory at once; gradients accumulate up to the batch size"
     )
     learning_rate: float | None = _setting(None, number(float, 1e-9), "the peak rate (default: edge 0.002, paper 0.01)")
+    optimizer: str | None = _setting(
+        None, one_of("adam", "muon", "sgd"), "adam, muon or sgd (default: adam in the edge recipe, sgd in the paper's)"
+    )
+    precision: str | None = _setting(
+        None, one_of("float32", "bfloat16", "float16"), "of the arithmetic in training (default: the fastest here)"
+    )
     freeze: int = _setting(8, number(int, 0, 32), "keep an edge backbone fixed down to this stride (default: 8)")
     augment: bool = _setting(True, switch, "augment the training images (default)")
     flip: bool = _setting(True, switch, "mirror images at random (default); turn off for text or arrows")
     mosaic: float = _setting(0.0, number(float, 0, 1), "the share of images that are tiled with three others")
     balance: bool = _setting(False, switch, "show images with rare classes up to four times as often")
+    shares: Sequence[float] = _setting(
+        (), _shares, "how often each --data comes up, such as 3,1 (default: in proportion to its images)"
+    )
     min_size: float = _setting(
         0.0, number(float, 0, 1), "treat objects under this share of the image's side as difficult in training"
     )
@@ -76,6 +90,8 @@ class Settings:
             except InputError as error:
                 shown = f" '{value}'" if isinstance(value, (str, int, float)) else ""
                 raise InputError(f"Bad {entry.name}{shown}: {error}.") from None
+        if self.shares and self.data and len(self.shares) != len(self.data):
+            raise InputError(f"There are {len(self.shares)} shares for {len(self.data)} data sets. Give one for each.")
 
     @classmethod
     def from_mapping(cls, values: Mapping[str, Any]) -> Settings:
@@ -86,8 +102,29 @@ class Settings:
         return cls(**values)
 
     def to_yaml(self) -> str:
-        chosen = {key: value for key, value in asdict(self).items() if value is not None}
-        return yaml.safe_dump({**chosen, "data": list(self.data)}, sort_keys=False, allow_unicode=True)
+        chosen = {key: value for key, value in asdict(self).items() if value not in (None, ())}
+        return yaml.safe_dump(chosen, sort_keys=False, allow_unicode=True)
+
+    def with_absolute_paths(self) -> Settings:
+        """Let the run be resumed and converted from any working folder."""
+
+        def absolute(name: str | None) -> str | None:
+            return os.path.abspath(name) if name and name != "none" and os.path.exists(name) else name
+
+        return replace(
+            self,
+            data=[os.path.abspath(os.path.expanduser(source)) for source in self.data],
+            weights=absolute(self.weights),
+            backbone=absolute(self.backbone),
+            teacher=absolute(self.teacher),
+        )
+
+    @property
+    def starting_weights(self) -> str | None:
+        """The model that training starts from, if any."""
+        if self.weights is None and not self.backbone:
+            return PRESETS[self.model or DEFAULT_MODEL].weights
+        return None if self.weights == "none" else self.weights
 
     @property
     def input_hw(self) -> tuple[int, int] | None:

@@ -9,8 +9,7 @@ import threading
 import time
 from collections import defaultdict
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Callable, Iterator
+from typing import Callable, Iterator, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -22,7 +21,8 @@ from yolov1_tf.runs.cluster import is_chief
 from yolov1_tf.runs.folder import Run
 from yolov1_tf.runs.history import History
 from yolov1_tf.training.inputs.batches import Batches
-from yolov1_tf.training.learners.learner import Learner
+from yolov1_tf.training.learners.learner import Learner, Pace
+from yolov1_tf.training.plan import Plan
 
 log = logging.getLogger(__name__)
 
@@ -31,20 +31,15 @@ VALIDATIONS = 20  # At most this many in a run, unless early stopping asks for o
 OVERHEAD = 0.08  # The share of a timed run that validation may take, and of any run that checkpoints may.
 
 
-@dataclass(frozen=True)
-class Plan:
-    """The schedule. It ends at `epochs` or at `seconds`, whichever comes first."""
+class Validation(NamedTuple):
+    """`scores` returns named scores. The first of them picks the best model, and may be off by `noise` by chance."""
 
-    images: int
-    epochs: int | None
-    seconds: float | None
-    learning_rate: Callable[[float], float]  # From the share of the schedule that is done.
-    averaging: float = 0.0
-    patience: int | None = None
+    scores: Callable[[], dict[str, float]]
+    noise: float = 0.0
 
 
 class Loop:
-    """Drives a learner. `validate` returns named scores, of which the first picks the model that `keep` saves."""
+    """Drives a learner, and calls `keep` whenever its averaged weights are the best so far."""
 
     def __init__(
         self,
@@ -52,20 +47,21 @@ class Loop:
         batches: Batches,
         plan: Plan,
         run: Run,
-        validate: Callable[[], dict[str, float]],
+        validation: Validation,
         keep: Callable[[], None],
         history: History,
     ) -> None:
         self.learner, self.batches, self.plan, self.run = learner, batches, plan, run
-        self.validate, self.keep, self.history = validate, keep, history
+        self.validation, self.keep, self.history = validation, keep, history
         self.progress = Progress()
         if run.state.is_file():
             self.progress, values = load_state(run.state)
             learner.restore(values)
-            if self.progress.limits != [plan.epochs, plan.seconds]:  # The run was made longer or shorter.
-                shares = self.epoch / (plan.epochs or math.inf), self.progress.seconds / (plan.seconds or math.inf)
-                self.progress.done, self.progress.finished = min(1.0, max(shares)), False
-            log.info("Resuming at epoch %.1f, %.0f%% through the schedule", self.epoch, 100 * self.progress.done)
+            plan.adopt(self.progress, self.epoch)
+            if self.progress.finished:
+                log.info("This run has finished. To train on, give a larger --epochs, --minutes or --patience.")
+            else:
+                log.info("Resuming at epoch %.1f, %.0f%% through the schedule", self.epoch, 100 * self.progress.done)
         if learner.from_chief([self.progress.step])[0] != self.progress.step:
             raise InputError(f"This machine's {run.state} is not the chief's. Share the run folder, or copy it here.")
         self.progress.limits = [plan.epochs, plan.seconds]
@@ -115,7 +111,7 @@ class Loop:
         updates, position = divmod(progress.step, accumulation)
         # The average spans about the last tenth of the steps so far, until it reaches the recipe's length.
         averaging = min(self.plan.averaging, updates / (updates + 10)) if position == accumulation - 1 else 1.0
-        terms = self.learner.step(next(stream), self.plan.learning_rate(progress.done), averaging)
+        terms = self.learner.step(next(stream), Pace(self.plan.learning_rate(progress), averaging, progress.done))
         if not math.isfinite(sum(terms.values())):
             raise self._diverged()
         progress.step += 1
@@ -144,16 +140,12 @@ class Loop:
     def _validate(self) -> None:
         progress, began = self.progress, time.monotonic()
         self._finite_state()
-        scores = self.validate()
-        score = next(iter(scores.values()), None)
-        if score is None or progress.best is None or score >= progress.best:
-            self.keep()
-        improved = score is None or progress.best is None or score > progress.best
-        progress.best, progress.stale = (score, 0) if improved else (progress.best, progress.stale + 1)
+        scores = self.validation.scores()
+        self._keep_if_best(next(iter(scores.values()), None))
         terms = {name: float(np.mean(values)) for name, values in self._losses.items()}
         self._losses.clear()
         row = {"epoch": self.epoch, "step": progress.step, "minutes": (time.monotonic() - self._origin) / 60}
-        row.update(learning_rate=self.plan.learning_rate(progress.done), loss=sum(terms.values()))
+        row.update(learning_rate=self.plan.learning_rate(progress), loss=sum(terms.values()))
         row.update({f"loss_{name}": value for name, value in terms.items()}, **scores)
         progress.history.append(row)
         self.history.write(progress.history)
@@ -161,6 +153,18 @@ class Loop:
         self._next_checkpoint = self._earliest_checkpoint
         if self.plan.seconds:
             self._next_validation = began + self._validation_seconds / OVERHEAD
+
+    def _keep_if_best(self, score: float | None) -> None:
+        """The highest of many noisy scores is mostly luck, so the schedule's end wins unless it is clearly worse."""
+        progress = self.progress
+        if score is None or progress.best is None or score > progress.best:
+            self.keep()
+            progress.best, progress.stale = score, 0
+            return
+        progress.stale += 1
+        if score >= progress.best - (self.validation.noise if progress.done >= 1 else 0):
+            self.keep()
+            progress.best = score
 
     def _checkpoint(self) -> None:
         began = time.monotonic()

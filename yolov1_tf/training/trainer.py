@@ -7,126 +7,106 @@ import math
 from collections import Counter
 from contextlib import closing
 from dataclasses import replace
-from typing import Callable
+from pathlib import Path
 
 import keras
-import numpy as np
-from PIL import Image
 
-from yolov1_edge.detector import Detector
-from yolov1_edge.drawing import contact_sheet, draw_boxes, save_picture
+from yolov1_edge.drawing import save_picture
 from yolov1_edge.errors import InputError
-from yolov1_tf.datasets.record import Dataset
-from yolov1_tf.evaluation.average_precision import default_metric, score_detections
-from yolov1_tf.evaluation.scoring import SCORING_CONF, detect_all
-from yolov1_tf.loading import float_model_path
-from yolov1_tf.models.catalogue import is_edge
-from yolov1_tf.models.network import KerasBackend, Network
+from yolov1_tf.datasets.seen import Seen
+from yolov1_tf.models.network import Network
+from yolov1_tf.models.presets import preset_of
 from yolov1_tf.runs.cluster import is_chief
 from yolov1_tf.runs.folder import Run
 from yolov1_tf.runs.history import History
 from yolov1_tf.runs.settings import Settings
 from yolov1_tf.training.inputs.augmentation import Augmentation
-from yolov1_tf.training.inputs.balancing import balancing_repeats, mark_small_objects
-from yolov1_tf.training.inputs.batches import REAL, Batches
+from yolov1_tf.training.inputs.balancing import balancing_repeats, shared_out, source_numbers
+from yolov1_tf.training.inputs.batch_picture import batch_picture
+from yolov1_tf.training.inputs.batches import Batches
+from yolov1_tf.training.job import Job
 from yolov1_tf.training.learners.learner import Task, learner_type
-from yolov1_tf.training.loop import Loop, Plan
+from yolov1_tf.training.learners.optimizers import OPTIMIZERS
+from yolov1_tf.training.loop import Loop, Validation
 from yolov1_tf.training.losses.teaching import taught
-from yolov1_tf.training.recipes import RECIPES, Recipe
-from yolov1_tf.training.starting_point import recipe_name
+from yolov1_tf.training.plan import Plan
+from yolov1_tf.training.recipes import Recipe
 
 log = logging.getLogger(__name__)
 
-# The paper's networks at 448 pixels need over 200 MB an image, so they accumulate, as darknet does.
-_LARGE_MODEL_BATCH = 8
 
-
-def train_detector(
-    network: Network, data: Dataset, validation: Dataset, settings: Settings, run: Run, started: float
-) -> None:
-    name = recipe_name(settings, network.spec.architecture)
-    metric = default_metric(validation.records)
-    detector = Detector(KerasBackend(network), SCORING_CONF)
-
-    def validate() -> dict[str, float]:
-        if not validation.records:
-            return {}
-        found = detect_all(detector, validation.records)
-        return {f"val_map_{metric}": score_detections(validation.records, found, metric).map}
-
-    log.info("Recipe '%s', %d classes, input %d×%d", name, len(network.spec.class_names), *network.spec.input_hw[::-1])
-    fit(network, RECIPES[name], data, validate, settings, run, started)
+def resumed_network(job: Job, file: Path) -> Network:
+    network = Network.load(file, classifier_ok=True)
+    for name in job.data.class_names:
+        if name not in network.spec.class_names:
+            raise InputError(f"The class '{name}' is new. Start a new run with --weights {file.parent}.")
+    return network
 
 
 def fit(
-    network: Network,
-    recipe: Recipe,
-    data: Dataset,
-    validate: Callable[[], dict[str, float]],
-    settings: Settings,
-    run: Run,
-    started: float,
+    network: Network, recipe: Recipe, job: Job, run: Run, validation: Validation, teacher: Network | None = None
 ) -> None:
     """Train `network` in place, and fill the run folder."""
-    batch_size, count = settings.batch_size or recipe.batch_size, len(data.records)
-    replicas = learner_type().replicas()
-    if replicas > 1:
-        if settings.micro_batch:
-            raise InputError("Several devices split each batch instead of accumulating. Omit --micro-batch.")
-        at_once = batch_size = replicas * max(2, math.ceil(batch_size / replicas))
-    else:
-        most = settings.micro_batch or (batch_size if is_edge(network.spec.architecture) else _LARGE_MODEL_BATCH)
-        at_once = max((size for size in range(2, most + 1) if batch_size % size == 0), default=batch_size)
-    epochs = settings.epochs
-    if not epochs and not settings.minutes:
-        epochs = max(recipe.epochs, math.ceil(recipe.min_updates * batch_size / count))
-    peak = settings.learning_rate or recipe.learning_rate
-    plan = Plan(
-        images=count,
-        epochs=epochs,
-        seconds=60 * settings.minutes if settings.minutes else None,
-        learning_rate=lambda done: peak * recipe.schedule(done, epochs),
-        averaging=recipe.averaging,
-        patience=settings.patience,
-    )
+    seen = job.seen | Seen.from_text(network.spec.seen)
+    network = Network(network.model, replace(network.spec, seen=seen.to_text()))
+    settings, records, spec = job.settings, job.data.records, network.spec
+    if is_chief() and not job.saved_model:
+        network.save(run.start)
+    batch_size, at_once = _batch_sizes(network, recipe, settings)
+    plan = _plan(recipe, settings, len(records), batch_size)
     augmentation = Augmentation()
     if settings.augment:
         augmentation = replace(recipe.augmentation, flip=settings.flip, mosaic=settings.mosaic)
-    records = mark_small_objects(data.records, settings.min_size)
-    repeats = balancing_repeats(records) if settings.balance else [1] * count
+
+    repeats = balancing_repeats(records) if settings.balance else [1] * len(records)
+    if settings.shares:
+        repeats = shared_out(repeats, source_numbers(records, job.catalogs, settings.data), settings.shares)
     objects = Counter(name for record, times in zip(records, repeats) for name in record.names * times)
-    terms = recipe.loss(network.spec, settings, [objects[name] for name in network.spec.class_names]).terms
-    task = Task(augmentation, terms, lambda: recipe.optimizer(network), batch_size // at_once)
-    if settings.teacher:
-        task = taught(task, Network.load(float_model_path(settings.teacher)), network.spec)
-    learner = learner_type()(network.model, task)
-    lengths = {"epoch": epochs, "minute": settings.minutes}
-    limits = [f"{length:g} {unit}{'s' * (length != 1)}" for unit, length in lengths.items() if length]
+    loss = recipe.loss(spec, settings, [objects[name] for name in spec.class_names])
+    optimizer = OPTIMIZERS[settings.optimizer or recipe.optimizer]
+    task = Task(augmentation, loss.terms, lambda: optimizer(network), batch_size // at_once)
+    learner = learner_type()(network.model, taught(task, teacher, spec) if teacher else task, settings.precision)
     log.info(
         "Device: %s (%s, %s). %d images in batches of %d, for %s",
-        *(learner.device, keras.backend.backend(), learner.precision, count, batch_size, " or ".join(limits)),
+        *(learner.device, keras.backend.backend(), learner.precision, len(records), batch_size, plan.limits_in_words),
     )
-    history = History(run.path, settings.tensorboard and is_chief())
-    batches = Batches(records, network.spec, at_once, settings.seed, run.path if is_chief() else None, repeats)
 
-    def keep() -> None:
+    def keep_as_best() -> None:
         network.save(run.best)
         run.start.unlink(missing_ok=True)
 
+    history = History(run.path, settings.tensorboard and is_chief())
+    batches = Batches(records, spec, at_once, settings.seed, run.path if is_chief() else None, repeats)
     with closing(history), closing(batches):
         if is_chief():
-            save_picture(_batch_picture(batches, augmentation, network.spec.class_names), run.path / "batch.jpg")
-        Loop(learner, batches, plan, run, validate, keep, history)(started)
+            save_picture(batch_picture(*augmentation(batches.at(0)), spec.class_names), run.path / "batch.jpg")
+        Loop(learner, batches, plan, run, validation, keep_as_best, history)(job.started)
     if is_chief():
         network.save(run.last)
 
 
-def _batch_picture(batches: Batches, augmentation: Augmentation, class_names: tuple[str, ...]) -> Image.Image:
-    pictures = []
-    for image, objects in zip(*(np.asarray(part)[:16] for part in augmentation(batches.at(0)))):
-        picture = Image.fromarray((image * 255).round().astype(np.uint8))
-        objects = objects[objects[:, 5] == REAL]
-        class_ids = objects[:, 4].astype(int).tolist()
-        labels = [class_names[class_id] for class_id in class_ids]
-        pictures.append(draw_boxes(picture, objects[:, :4] * (picture.size * 2), labels, class_ids))
-    return contact_sheet(pictures)
+def _batch_sizes(network: Network, recipe: Recipe, settings: Settings) -> tuple[int, int]:
+    """Return the images in an update, and how many of them are in memory at once."""
+    batch_size, replicas = settings.batch_size or recipe.batch_size, learner_type().replicas()
+    if replicas > 1:
+        if settings.micro_batch:
+            raise InputError("Several devices split each batch instead of accumulating. Omit --micro-batch.")
+        batch_size = replicas * max(2, math.ceil(batch_size / replicas))
+        return batch_size, batch_size
+    most = settings.micro_batch or preset_of(network.spec.architecture).images_at_once or batch_size
+    return batch_size, max((size for size in range(2, most + 1) if batch_size % size == 0), default=batch_size)
+
+
+def _plan(recipe: Recipe, settings: Settings, images: int, batch_size: int) -> Plan:
+    epochs = settings.epochs
+    if not epochs and not settings.minutes:
+        epochs = max(recipe.epochs, math.ceil(recipe.min_updates * batch_size / images))
+    return Plan(
+        images=images,
+        epochs=epochs,
+        seconds=60 * settings.minutes if settings.minutes else None,
+        peak_rate=settings.learning_rate or recipe.learning_rate,
+        schedule=recipe.schedule,
+        averaging=recipe.averaging,
+        patience=settings.patience,
+    )

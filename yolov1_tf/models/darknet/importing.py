@@ -7,12 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Iterator, Sequence, Tuple
 
+import keras
 import numpy as np
 
 from yolov1_edge.errors import InputError
 from yolov1_edge.spec import ModelSpec
 from yolov1_tf.datasets.formats.voc import VOC_CLASSES
-from yolov1_tf.models.darknet.layers import NORM_EPSILON, Layer, darknet_model, named_layers
+from yolov1_tf.models.darknet.layers import NORM_EPSILON, Layer, apply_layers, flattened, named_layers
+from yolov1_tf.models.heads.output import output_grid
 from yolov1_tf.models.network import OUTPUT_LAYER, Network
 from yolov1_tf.parsing.text_files import read_text
 
@@ -52,7 +54,8 @@ def import_darknet(cfg: Path, weights: Path, class_names: Sequence[str] | None =
     layers = [*named_layers(body[:-1]), (OUTPUT_LAYER, body[-1])]
     blocks = [_stored_shapes(layer, shape) for layer, shape in zip(body, shapes)]
     values, transposed = _read_weights(weights, sum(math.prod(shape) for block in blocks for shape in block), cfg)
-    model = darknet_model(body[:-1], spec)
+    images = keras.Input((*spec.input_hw, 3), name="images")
+    model = keras.Model(images, output_grid(flattened(apply_layers(images, body[:-1])), spec), name=spec.architecture)
     for (name, layer), shape, block in zip(layers, shapes, blocks):
         arrays = []
         for stored in block:
@@ -89,9 +92,11 @@ def output_order(spec: ModelSpec) -> np.ndarray:
     Darknet has all classes, then all confidences, then all boxes.
     """
     cells, count, classes = math.prod(spec.grid_hw), spec.boxes_per_cell, len(spec.class_names)
-    blocks = np.split(np.arange(cells * spec.channels), [cells * classes, cells * (classes + count)])
-    boxes = np.concatenate([blocks[2].reshape(cells, count, 4), blocks[1].reshape(cells, count, 1)], axis=2)
-    return np.concatenate([boxes.reshape(cells, -1), blocks[0].reshape(cells, -1)], axis=1).reshape(*spec.grid_hw, -1)
+    positions = np.arange(cells * spec.channels)
+    class_block, confidence_block, box_block = np.split(positions, [cells * classes, cells * (classes + count)])
+    boxes = box_block.reshape(cells, count, 4)
+    parts = boxes[..., :2], boxes[..., 2:], confidence_block.reshape(cells, count), class_block.reshape(cells, 1, -1)
+    return spec.layout.join(*parts).reshape(*spec.grid_hw, -1)
 
 
 def _read_cfg(path: Path, class_names: Sequence[str] | None) -> tuple[list[Layer], ModelSpec]:

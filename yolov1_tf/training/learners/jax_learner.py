@@ -7,15 +7,18 @@ from typing import Iterator
 import jax
 import keras
 
+from yolov1_edge.errors import InputError
 from yolov1_tf.training.inputs.batches import Batch, Batches
-from yolov1_tf.training.learners.learner import Learner, Task, Tensor
+from yolov1_tf.training.learners.learner import Learner, Pace, Task, Tensor
 
 
 class BackendLearner(Learner):
-    def __init__(self, average: keras.Model, task: Task) -> None:
+    def __init__(self, average: keras.Model, task: Task, precision: str | None) -> None:
+        if precision == "float16":
+            raise InputError("Training on JAX does not take float16. Use --precision bfloat16, or omit it.")
         device = jax.devices()[0]
         self.device = "CPU" if device.platform == "cpu" else device.device_kind
-        super().__init__(average, task, "float32" if device.platform == "cpu" else "mixed_bfloat16")
+        super().__init__(average, task, precision or ("float32" if device.platform == "cpu" else "bfloat16"), {})
         model = self.model
         self._groups = (
             model.trainable_variables,
@@ -29,9 +32,9 @@ class BackendLearner(Learner):
     def stream(self, batches: Batches, start: int) -> Iterator[Batch]:
         return batches.from_numpy(start)
 
-    def step(self, batch: Batch, learning_rate: float, averaging: float) -> dict[str, float]:
+    def step(self, batch: Batch, pace: Pace) -> dict[str, float]:
         values = self._values or [[variable.value for variable in group] for group in self._groups]
-        self._values, terms = self._compiled(values, batch, learning_rate, averaging)
+        self._values, terms = self._compiled(values, batch, pace)
         return {name: float(value) for name, value in jax.device_get(terms).items()}
 
     def settle(self) -> None:
@@ -41,10 +44,10 @@ class BackendLearner(Learner):
         self._values = None
 
     def _step(
-        self, values: list[list[Tensor]], batch: Batch, learning_rate: Tensor, averaging: Tensor
+        self, values: list[list[Tensor]], batch: Batch, pace: Pace
     ) -> tuple[list[list[Tensor]], dict[str, Tensor]]:
         trainable, fixed, slots, means = values
-        images, targets = self.task.prepare(batch)
+        images, targets = self.task.prepare(batch, pace.done)
 
         def loss(weights: list[Tensor]) -> tuple[Tensor, tuple[dict[str, Tensor], list[Tensor]]]:
             output, updated = self.model.stateless_call(weights, fixed, images, training=True)
@@ -53,9 +56,9 @@ class BackendLearner(Learner):
 
         gradients, (terms, fixed) = jax.grad(loss, has_aux=True)(trainable)
         rate = self.optimizer.learning_rate
-        slots = [learning_rate if variable is rate else value for variable, value in zip(self._groups[2], slots)]
+        slots = [pace.learning_rate if variable is rate else value for variable, value in zip(self._groups[2], slots)]
         trainable, slots = self.optimizer.stateless_apply(slots, gradients, trainable)
         by_variable = dict(zip(map(id, [*self._groups[0], *self._groups[1]]), [*trainable, *fixed]))
         latest = [by_variable[id(weight)] for weight in self.model.weights]
-        means = [new + averaging * (mean - new) for mean, new in zip(means, latest)]
+        means = [new + pace.averaging * (mean - new) for mean, new in zip(means, latest)]
         return [list(trainable), list(fixed), list(slots), means], terms

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 from abc import ABC, abstractmethod
-from typing import Any, Callable, Iterator, NamedTuple, Sequence
+from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
 
 import keras
 import numpy as np
@@ -16,11 +16,19 @@ from yolov1_tf.training.inputs.batches import Batch, Batches
 Tensor = Any
 
 
-class Task(NamedTuple):
-    """What to learn: `prepare` maps a batch to images and targets, `terms` maps targets and output to losses."""
+class Pace(NamedTuple):
+    """What changes from one step to the next."""
 
-    prepare: Callable[[Batch], tuple[Tensor, Tensor]]
-    terms: Callable[[Tensor, Tensor], dict[str, Tensor]]
+    learning_rate: float
+    averaging: float  # The share of the old average that the new one keeps.
+    done: float  # The share of the schedule.
+
+
+class Task(NamedTuple):
+    """What to learn."""
+
+    prepare: Callable[[Batch, Tensor], tuple[Tensor, Tensor]]  # From a batch and `Pace.done` to images and targets.
+    terms: Callable[[Tensor, Tensor], dict[str, Tensor]]  # From targets and the output to each image's losses.
     optimizer: Callable[[], keras.optimizers.Optimizer]
     accumulation: int = 1  # Steps to an update.
 
@@ -35,12 +43,13 @@ class Learner(ABC):
         """Count the devices that share each batch. Call this before any model is built: it joins the cluster."""
         return 1
 
-    def __init__(self, average: keras.Model, task: Task, precision: str) -> None:
+    def __init__(self, average: keras.Model, task: Task, precision: str, stand_ins: Mapping[type, Any]) -> None:
+        """`stand_ins` replace kinds of layer in the copy."""
         self.task, self.average, self.precision = task, average, precision
-        self.model = _copy(average, precision, synchronized=self.replicas() > 1)
+        self.model = _copy(average, precision, stand_ins, synchronized=self.replicas() > 1)
         self.optimizer = task.optimizer()
         self.optimizer.gradient_accumulation_steps = task.accumulation if task.accumulation > 1 else None
-        if precision == "mixed_float16":
+        if precision == "float16":
             self.optimizer = keras.optimizers.LossScaleOptimizer(self.optimizer)
         self.optimizer.build(self.model.trainable_variables)
 
@@ -49,7 +58,7 @@ class Learner(ABC):
         """Yield the batches from step `start` on, as `step` takes them."""
 
     @abstractmethod
-    def step(self, batch: Batch, learning_rate: float, averaging: float) -> dict[str, float]:
+    def step(self, batch: Batch, pace: Pace) -> dict[str, float]:
         """Learn from one batch, and return each loss term's mean over its images."""
 
     def from_chief(self, values: Sequence[float]) -> Sequence[float]:
@@ -82,14 +91,14 @@ def learner_type() -> Any:
     return importlib.import_module(f"yolov1_tf.training.learners.{backend}_learner").BackendLearner
 
 
-def _copy(model: keras.Model, precision: str, synchronized: bool) -> keras.Model:
+def _copy(model: keras.Model, precision: str, stand_ins: Mapping[type, Any], synchronized: bool) -> keras.Model:
     def copy_layer(layer: keras.Layer) -> keras.Layer:
         # Half precision is too coarse for coordinates, so the output and what follows it stay float32.
-        exact = layer.name.startswith(OUTPUT_LAYER)
-        config = {**layer.get_config(), "dtype": "float32" if exact else precision}
+        exact = precision == "float32" or layer.name.startswith(OUTPUT_LAYER)
+        config = {**layer.get_config(), "dtype": "float32" if exact else f"mixed_{precision}"}
         if isinstance(layer, keras.layers.BatchNormalization):
             config["synchronized"] = synchronized  # Statistics over the whole batch, as on one device.
-        return type(layer).from_config(config)
+        return stand_ins.get(type(layer), type(layer)).from_config(config)
 
     copy = keras.models.clone_model(model, clone_function=copy_layer)
     copy.set_weights(model.get_weights())

@@ -8,8 +8,16 @@ import numpy as np
 from keras import ops
 
 from yolov1_edge.spec import ModelSpec
-from yolov1_tf.training.inputs.batches import IGNORED, REAL
-from yolov1_tf.training.losses.grid import EPSILON, GridLoss, Tensor, first_best, iou, overlap_and_union
+from yolov1_tf.training.inputs.batches import REAL, Objects
+from yolov1_tf.training.losses.grid import (
+    EPSILON,
+    GridLoss,
+    Tensor,
+    first_best,
+    iou,
+    on_ignored_object,
+    overlap_and_union,
+)
 
 BOX_WEIGHT = 2.5
 LABEL_SMOOTHING = 0.02
@@ -17,7 +25,6 @@ RADIUS = 2.5  # Cells further than this from an object's centre cannot take it.
 # With fewer, a small object goes only to cells that are already on it, and offsets are never learned.
 MIN_POSITIVES, MAX_POSITIVES = 4, 9
 MAX_CLASS_WEIGHT = 4.0
-IGNORE_IOU = 0.4
 
 
 class EdgeLoss(GridLoss):
@@ -39,12 +46,12 @@ class EdgeLoss(GridLoss):
         xyxy = ops.reshape(predicted.xyxy, (-1, count, boxes, 4))
         logits = ops.reshape(predicted.confidence, (-1, count, boxes))
         log_classes = ops.log_softmax(ops.reshape(predicted.classes, (-1, count, len(spec.class_names))))
-        true_xyxy, state = objects[..., :4], objects[..., 5]
-        true_classes = ops.one_hot(ops.cast(objects[..., 4], "int32"), len(spec.class_names))
+        truth = Objects.of(objects)
+        true_xyxy, true_classes = truth.xyxy, self.one_hot_classes(truth)
 
         overlaps = iou(ops.stop_gradient(xyxy)[:, None], true_xyxy[:, :, None, None])  # (batch, slots, count, boxes)
         agreement = ops.einsum("nsc,npc->nsp", true_classes, ops.exp(ops.stop_gradient(log_classes)))
-        assigned = self._assign(objects, ops.max(overlaps, axis=-1), agreement)
+        assigned = self._assign(truth, ops.max(overlaps, axis=-1), agreement)
         positive = ops.sum(assigned, axis=1)[..., None]
         target_xyxy = ops.einsum("nsp,nsk->npk", assigned, true_xyxy)[:, :, None]
         target_classes = ops.einsum("nsp,nsc->npc", assigned, true_classes)
@@ -54,8 +61,7 @@ class EdgeLoss(GridLoss):
         giou = shared / union - 1 + union / ops.maximum(hull[..., 0] * hull[..., 1], EPSILON)
         responsible = positive * first_best(ops.stop_gradient(giou), axis=-1)
         target_confidence = responsible * ops.stop_gradient(shared / union)
-        on_ignored = ops.any((overlaps > IGNORE_IOU) & (state == IGNORED)[:, :, None, None], axis=1)
-        counted = ops.maximum(responsible, 1 - ops.cast(on_ignored, "float32"))
+        counted = ops.maximum(responsible, 1 - on_ignored_object(xyxy, truth))
         smoothed = (1 - LABEL_SMOOTHING) * target_classes + LABEL_SMOOTHING / len(spec.class_names)
         weight = ops.sum(target_classes * self.class_weights, axis=-1, keepdims=True)
         return {
@@ -64,14 +70,14 @@ class EdgeLoss(GridLoss):
             "class": -ops.sum(weight * smoothed * log_classes, axis=(1, 2)),
         }
 
-    def _assign(self, objects: Tensor, overlaps: Tensor, agreement: Tensor) -> Tensor:
+    def _assign(self, truth: Objects, overlaps: Tensor, agreement: Tensor) -> Tensor:
         """Return (batch, slots, predictors), 1.0 where a predictor answers for an object."""
         cell_centres = self.cell_xy.repeat(self.spec.class_sets, axis=0) + 0.5
-        centre = (objects[..., :2] + objects[..., 2:4]) / 2 * self.grid_wh
+        centre = (truth.xyxy[..., :2] + truth.xyxy[..., 2:]) / 2 * self.grid_wh
         # Even an object smaller than a cell reaches the four cells around its centre.
-        reach = ops.clip((objects[..., 2:4] - objects[..., :2]) / 2 * self.grid_wh, 1.0, RADIUS)
+        reach = ops.clip((truth.xyxy[..., 2:] - truth.xyxy[..., :2]) / 2 * self.grid_wh, 1.0, RADIUS)
         across, down = (ops.abs(centre[..., axis, None] - cell_centres[:, axis]) for axis in (0, 1))
-        near = (across <= reach[..., :1]) & (down <= reach[..., 1:]) & (objects[..., 5:] == REAL)
+        near = (across <= reach[..., :1]) & (down <= reach[..., 1:]) & (truth.state[..., None] == REAL)
         near = ops.cast(near, "float32")
         closeness = ops.exp(-(ops.square(across) + ops.square(down)) / (2 * RADIUS**2))
         quality = near * closeness * ops.square(overlaps + 0.02) * ops.sqrt(ops.sqrt(agreement + 1e-4))

@@ -1,4 +1,4 @@
-"""What both losses share: reading the output grid, and box overlap that gradients can pass through."""
+"""What the losses share: reading the output grid, and box overlap that gradients can pass through."""
 
 from __future__ import annotations
 
@@ -10,9 +10,11 @@ from keras import ops
 
 from yolov1_edge.decoding import cell_corners
 from yolov1_edge.spec import ModelSpec
+from yolov1_tf.training.inputs.batches import IGNORED, Objects
 
 Tensor = Any
 EPSILON = 1e-9
+IGNORE_IOU = 0.4
 
 
 class Predictions(NamedTuple):
@@ -45,14 +47,14 @@ class GridLoss(keras.losses.Loss):
         return sum(self.terms(objects, output).values())
 
     def predictions(self, output: Tensor) -> Predictions:
-        spec, cells, count = self.spec, len(self.cell_xy), self.spec.boxes_per_cell
-        boxes = ops.reshape(output[..., : 5 * count], (-1, cells, count, 5))
-        classes = ops.reshape(output[..., 5 * count :], (-1, cells, spec.class_sets, len(spec.class_names)))
-        xy, root_wh = boxes[..., :2], boxes[..., 2:4]
-        centre, half = (xy + self.cell_xy[:, None]) / self.grid_wh, ops.square(root_wh) / 2
-        return Predictions(
-            xy, root_wh, ops.concatenate([centre - half, centre + half], axis=-1), boxes[..., 4], classes
-        )
+        cells = ops.reshape(output, (-1, len(self.cell_xy), self.spec.channels))
+        xy, root_wh, confidence, classes = self.spec.layout.split(cells, ops.reshape)
+        centre, half_size = (xy + self.cell_xy[:, None]) / self.grid_wh, ops.square(root_wh) / 2
+        xyxy = ops.concatenate([centre - half_size, centre + half_size], axis=-1)
+        return Predictions(xy, root_wh, xyxy, confidence, classes)
+
+    def one_hot_classes(self, truth: Objects) -> Tensor:
+        return ops.one_hot(ops.cast(truth.class_id, "int32"), len(self.spec.class_names))
 
 
 def overlap_and_union(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
@@ -68,6 +70,12 @@ def overlap_and_union(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
 def iou(first: Tensor, second: Tensor) -> Tensor:
     shared, union = overlap_and_union(first, second)
     return shared / union
+
+
+def on_ignored_object(xyxy: Tensor, truth: Objects) -> Tensor:
+    """Return 1.0 for each of the (batch, cells, B, 4) boxes that lies on an ignored object, and else 0.0."""
+    overlaps = iou(ops.stop_gradient(xyxy)[:, None], truth.xyxy[:, :, None, None])
+    return ops.cast(ops.any((overlaps > IGNORE_IOU) & (truth.state == IGNORED)[:, :, None, None], axis=1), "float32")
 
 
 def first_best(scores: Tensor, axis: int) -> Tensor:

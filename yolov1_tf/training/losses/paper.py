@@ -5,12 +5,12 @@ from __future__ import annotations
 from keras import ops
 
 from yolov1_edge.spec import ModelSpec
-from yolov1_tf.training.inputs.batches import REAL
-from yolov1_tf.training.losses.grid import GridLoss, Predictions, Tensor, first_best, iou
+from yolov1_tf.training.inputs.batches import Objects
+from yolov1_tf.training.losses.grid import GridLoss, Tensor, iou, on_ignored_object
+from yolov1_tf.training.losses.responsibility import Responsibility
 
 LAMBDA_COORD = 5.0
 LAMBDA_NOOBJ = 0.5
-_IMPOSSIBLE = -1e9
 
 
 class PaperLoss(GridLoss):
@@ -18,61 +18,52 @@ class PaperLoss(GridLoss):
 
     Args:
         rescore: train a responsible box's confidence to its IoU; otherwise to 1.
-        assignment: with classes for each box, "distinct" pairs boxes with different objects, best IoU first,
-            and "overlap" gives every box the object that it overlaps most.
+        assignment: how boxes with their own classes share out a cell's objects. See `Responsibility`.
     """
 
     def __init__(self, spec: ModelSpec, rescore: bool = True, assignment: str = "distinct") -> None:
         super().__init__(spec)
-        self.rescore, self.assignment = rescore, assignment
+        self.rescore = rescore
+        self.responsibility = Responsibility(spec, assignment)
 
     def terms(self, objects: Tensor, output: Tensor) -> dict[str, Tensor]:
-        predicted = self.predictions(output)
-        pairs = self._pair(objects, predicted)
+        """Every array here runs over (image, cell i, box j), as the paper's sums do."""
+        truth, predicted = Objects.of(objects), self.predictions(output)
 
-        def of_its_object(values: Tensor) -> Tensor:
-            return ops.einsum("ncbs,nsk->ncbk", pairs, values)
+        # Each object has one responsible box. The paper's indicators mark those boxes, and all the others.
+        pairs = self.responsibility.pairs(truth, predicted.xyxy)
+        has_object = ops.sum(pairs, axis=-1)
+        # The paper has no ignored objects. A box on one is neither right nor a false alarm, so it is in no term.
+        has_no_object = (1 - has_object) * (1 - on_ignored_object(predicted.xyxy, truth))
 
-        true_xyxy = of_its_object(objects[..., :4])
-        true_xy = (true_xyxy[..., :2] + true_xyxy[..., 2:]) / 2 * self.grid_wh - self.cell_xy[:, None]
+        # What each responsible box should have predicted.
+        true_xyxy = _of_its_object(pairs, truth.xyxy)
+        true_centre = (true_xyxy[..., :2] + true_xyxy[..., 2:]) / 2
+        true_xy = true_centre * self.grid_wh - self.cell_xy[:, None]
         # Only the target is rooted. The network predicts the root itself, so a negative output is harmless.
         true_root_wh = ops.sqrt(true_xyxy[..., 2:] - true_xyxy[..., :2])
         true_confidence = ops.stop_gradient(iou(predicted.xyxy, true_xyxy)) if self.rescore else 1.0
-        true_classes = of_its_object(ops.one_hot(ops.cast(objects[..., 4], "int32"), len(self.spec.class_names)))
-        responsible = ops.sum(pairs, axis=-1)  # The paper's indicator for object, cell i, box j.
+        true_classes = _of_its_object(pairs, self.one_hot_classes(truth))
 
-        def total(indicator: Tensor, error: Tensor) -> Tensor:
-            return ops.sum(indicator[..., None] * ops.square(error), axis=(1, 2, 3))
-
+        # The five lines of equation 3.
+        centre_error = ops.sum(ops.square(predicted.xy - true_xy), axis=-1)
+        size_error = ops.sum(ops.square(predicted.root_wh - true_root_wh), axis=-1)
+        confidence_error = ops.square(predicted.confidence - true_confidence)
+        false_confidence = ops.square(predicted.confidence)
+        class_error = ops.sum(ops.square(predicted.classes - true_classes), axis=-1)
         return {
-            "centre": LAMBDA_COORD * total(responsible, predicted.xy - true_xy),
-            "size": LAMBDA_COORD * total(responsible, predicted.root_wh - true_root_wh),
-            "object": total(responsible, (predicted.confidence - true_confidence)[..., None]),
-            "no_object": LAMBDA_NOOBJ * total(1 - responsible, predicted.confidence[..., None]),
-            "class": total(responsible, predicted.classes - true_classes),
+            "centre": LAMBDA_COORD * _sum_over_cells_and_boxes(has_object * centre_error),
+            "size": LAMBDA_COORD * _sum_over_cells_and_boxes(has_object * size_error),
+            "object": _sum_over_cells_and_boxes(has_object * confidence_error),
+            "no_object": LAMBDA_NOOBJ * _sum_over_cells_and_boxes(has_no_object * false_confidence),
+            "class": _sum_over_cells_and_boxes(has_object * class_error),
         }
 
-    def _pair(self, objects: Tensor, predicted: Predictions) -> Tensor:
-        """Return (batch, cells, B, slots), 1.0 where a box is responsible for an object."""
-        boxes, truths = ops.stop_gradient(predicted.xyxy)[:, :, :, None], objects[:, None, None, :, :4]
-        home = ops.minimum(ops.floor(_centre_and_size(truths)[..., :2] * self.grid_wh), self.cell_xy[-1])
-        in_cell = ops.all(home == self.cell_xy[:, None, None], axis=-1) & (objects[:, None, None, :, 5] == REAL)
-        # The highest IoU wins. Among boxes that overlap nothing, darknet takes the nearest.
-        overlap = iou(boxes, truths)
-        distance = ops.sum(ops.square(_centre_and_size(boxes) - _centre_and_size(truths)), axis=-1)
-        fit = ops.where(in_cell, ops.where(overlap > 0, overlap, -distance / (1 + distance)), _IMPOSSIBLE)
 
-        if self.spec.classes_per_box and self.assignment == "overlap":
-            return first_best(fit, axis=3) * ops.cast(in_cell, "float32")
-        pairs = ops.zeros_like(fit)
-        for _ in range(self.spec.class_sets):  # A cell finds as many objects as it has class distributions.
-            best_box = first_best(ops.max(fit, axis=3, keepdims=True), axis=2)
-            best = best_box * first_best(fit, axis=3) * ops.cast(fit > _IMPOSSIBLE, "float32")
-            pairs = pairs + best
-            taken = ops.max(best, axis=2, keepdims=True) + ops.max(best, axis=3, keepdims=True)
-            fit = ops.where(taken > 0, _IMPOSSIBLE, fit)
-        return pairs
+def _of_its_object(pairs: Tensor, values: Tensor) -> Tensor:
+    """Give each box the row of (images, slots, columns) `values` that belongs to its object, or zeros."""
+    return ops.einsum("ncbs,nsk->ncbk", pairs, values)
 
 
-def _centre_and_size(xyxy: Tensor) -> Tensor:
-    return ops.concatenate([(xyxy[..., :2] + xyxy[..., 2:]) / 2, xyxy[..., 2:] - xyxy[..., :2]], axis=-1)
+def _sum_over_cells_and_boxes(values: Tensor) -> Tensor:
+    return ops.sum(values, axis=(1, 2))

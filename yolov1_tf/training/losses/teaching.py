@@ -28,8 +28,8 @@ def taught(task: Task, teacher: Network, pupil: ModelSpec) -> Task:
     order = [teacher.spec.class_names.index(name) for name in pupil.class_names]
     read_teacher, read_pupil = GridLoss(teacher.spec).predictions, GridLoss(pupil).predictions
 
-    def prepare(batch: Batch) -> tuple[Tensor, Tensor]:
-        images, objects = task.prepare(batch)
+    def prepare(batch: Batch, done: Tensor) -> tuple[Tensor, Tensor]:
+        images, objects = task.prepare(batch, done)
         lesson = read_teacher(teacher.model(ops.image.resize(images, teacher.spec.input_hw), training=False))
         classes = ops.softmax(ops.take(lesson.classes, order, axis=-1) / TEMPERATURE)
         # Weighted by confidence, so the background teaches nothing and resampling to another grid is sound.

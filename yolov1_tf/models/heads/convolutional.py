@@ -1,40 +1,46 @@
-"""The edge model: a mobile backbone and a convolutional YOLOv1 head on one grid of stride 16."""
+"""The edge models' head, which merges a coarse and a fine feature map into one grid at the fine one's stride."""
 
 from __future__ import annotations
+
+from typing import Sequence
 
 import keras
 from keras import layers
 
-from yolov1_edge.spec import ModelSpec
-from yolov1_tf.models.backbones.mobilenet_v2 import mobilenet_v2
-from yolov1_tf.models.network import OUTPUT_LAYER
-
-STRIDE = 16
 _WIDTH = 128
-_DEEP_HEADS = ("edge-m",)
 
 
-def edge_model(spec: ModelSpec) -> keras.Model:
-    images = keras.Input((*spec.input_hw, 3), name="images")
-    fine, coarse = mobilenet_v2(images)
-    deep = spec.architecture in _DEEP_HEADS
+def build(features: Sequence[keras.KerasTensor], expansion: int) -> keras.KerasTensor:
+    """`expansion` is how much wider the residual blocks are inside. With 0, the head has none."""
+    fine, coarse = features[-2:]
     # The paper's dense layers let each cell see the whole image. Wide kernels on the coarse map do that cheaply.
     x = _pointwise(coarse, "reduce")
     for index in range(2):
         x = layers.Add(name=f"context_{index}_add")([x, _separable(x, f"context_{index}")])
-    if deep:
-        x = _bottleneck(_bottleneck(_surroundings(x), "coarse_0", 4), "coarse_1", 4)
+    if expansion:
+        x = _surroundings(x)
+        for index in range(2):
+            x = _bottleneck(x, f"coarse_{index}", 2 * expansion)
     # Nearest-neighbour upsampling converts to TILE, which XNNPACK does not take.
     x = layers.UpSampling2D(interpolation="bilinear", name="upsample")(x)
-    overhang = [(0, x.shape[axis] - fine.shape[axis]) for axis in (1, 2)]
-    if x.shape[1:3] != fine.shape[1:3]:
-        x = layers.Cropping2D(overhang, name="trim")(x)
-    x = layers.Add(name="merge")([x, _pointwise(fine, "lateral")])
-    if deep:
-        x = _bottleneck(_bottleneck(x, "fine_0", 2), "fine_1", 2)
+    x = layers.Add(name="merge")(trimmed([x, _pointwise(fine, "lateral")], "merge"))
+    if expansion:
+        for index in range(2):
+            x = _bottleneck(x, f"fine_{index}", expansion)
     for index in range(2):
         x = _separable(x, f"head_{index}")
-    return keras.Model(images, layers.Conv2D(spec.channels, 1, name=OUTPUT_LAYER)(x), name="edge")
+    return x
+
+
+def trimmed(maps: Sequence[keras.KerasTensor], name: str) -> list[keras.KerasTensor]:
+    """Crop maps to the smallest of them. Halving an odd size and doubling it again leaves one row too many."""
+    rows, columns = min(x.shape[1] for x in maps), min(x.shape[2] for x in maps)
+    result = []
+    for index, x in enumerate(maps):
+        if x.shape[1:3] != (rows, columns):
+            x = layers.Cropping2D([(0, x.shape[1] - rows), (0, x.shape[2] - columns)], name=f"{name}_trim_{index}")(x)
+        result.append(x)
+    return result
 
 
 def _surroundings(x: keras.KerasTensor) -> keras.KerasTensor:

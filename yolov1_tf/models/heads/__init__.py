@@ -1,0 +1,1 @@
+"""Networks that turn a backbone's features into the output grid."""

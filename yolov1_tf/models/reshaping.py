@@ -1,0 +1,62 @@
+"""Giving a stored network another input size or other classes, from the graph that its file holds."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+import keras
+
+from yolov1_edge.errors import InputError
+from yolov1_edge.spec import ModelSpec
+from yolov1_tf.models.heads.convolutional import trimmed
+from yolov1_tf.models.heads.output import output_grid
+from yolov1_tf.models.network import OUTPUT_LAYER, Network
+from yolov1_tf.models.presets import with_size
+
+
+def rebuilt(source: Network, spec: ModelSpec) -> Network:
+    """Return the layers of `source` under the input and the output layer that `spec` asks for, with random weights."""
+    images = keras.Input((*spec.input_hw, 3), name="images")
+    features = _replay(source.model, images)[producer(source.model.get_layer(OUTPUT_LAYER).input).name]
+    return Network(keras.Model(images, output_grid(features, spec), name=source.model.name), spec)
+
+
+def resized(source: Network, input_hw: tuple[int, int]) -> Network:
+    """Return a convolutional network with the same weights and another input size."""
+    if not source.spec.stride:
+        raise InputError(f"The {source.spec.architecture} model has dense layers, which fit one size. Omit --size.")
+    return Network(at_size(source.model, input_hw), with_size(source.spec, input_hw))
+
+
+def at_size(model: keras.Model, input_hw: tuple[int, int]) -> keras.Model:
+    images = keras.Input((*input_hw, 3), name="images")
+    copy = keras.Model(images, _replay(model, images)[model.layers[-1].name], name=model.name)
+    for layer in copy.layers:
+        if layer.weights:
+            layer.set_weights(model.get_layer(layer.name).get_weights())
+    return copy
+
+
+def producer(tensor: keras.KerasTensor) -> keras.Layer:
+    return tensor._keras_history.operation
+
+
+def inputs_of(layer: keras.Layer) -> Sequence[keras.KerasTensor]:
+    return keras.tree.flatten(layer.input)
+
+
+def _replay(model: keras.Model, images: keras.KerasTensor) -> dict[str, keras.KerasTensor]:
+    """Apply fresh copies of the model's layers to `images`, and return their outputs by name."""
+    outputs = {model.layers[0].name: images}
+    for layer in model.layers[1:]:
+        inputs = [outputs[producer(tensor).name] for tensor in inputs_of(layer)]
+        copy = type(layer).from_config({**layer.get_config(), "trainable": layer.trainable})
+        if isinstance(layer, keras.layers.Dense) and layer.name == OUTPUT_LAYER:  # It may be huge, and fits one size.
+            break
+        if isinstance(layer, keras.layers.Cropping2D):  # How much overhangs depends on the size, so `trimmed` decides.
+            outputs[layer.name] = inputs[0]
+        elif len(inputs) > 1:
+            outputs[layer.name] = copy(trimmed(inputs, layer.name))
+        else:
+            outputs[layer.name] = copy(inputs[0])
+    return outputs
