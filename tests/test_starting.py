@@ -8,6 +8,7 @@ import pytest
 from keras import layers
 
 from yolov1_edge import InputError, ModelSpec
+from yolov1_edge.preprocessing import preprocess
 from yolov1_tf.datasets.reading import open_catalogs, read_split
 from yolov1_tf.datasets.record import Dataset
 from yolov1_tf.loading import model_path
@@ -52,6 +53,12 @@ def test_resizing_adds_and_drops_the_crop_and_keeps_the_weights():
     even = resized(old, (64, 96))
     assert (even.spec.grid_hw, even.model.output_shape[1:3]) == ((4, 6), (4, 6))
     assert not any(isinstance(layer, layers.Cropping2D) for layer in even.model.layers)
+    # The same width in pixels is a smaller share of a wider input.
+    np.testing.assert_allclose(
+        np.square(even.model.get_layer("output").bias[2:4]) * (96, 64),
+        np.square(old.model.get_layer("output").bias[2:4]) * (80, 48),
+        rtol=1e-5,
+    )
     np.testing.assert_allclose(resized(even, (48, 80)).model(IMAGES), old.model(IMAGES), atol=1e-5)
 
 
@@ -69,6 +76,7 @@ def block(width, stem="stem"):
     x = layers.Conv2D(6, 2, 2, activation="relu6", name=f"{stem}_0")(images)
     x = layers.Conv2D(width, 1, activation="relu6", name="expand")(layers.Conv2D(2, 1, name=f"{stem}_1")(x))
     x = layers.Conv2D(3, 1, name="project")(layers.DepthwiseConv2D(3, padding="same", name="filter")(x))
+    x = layers.Conv2D(3, 1, kernel_initializer=keras.initializers.Constant(np.eye(3)[None, None]), name="output")(x)
     return Network(keras.Model(images, x), ModelSpec("test", ("a",), (48, 80), (3, 5), 1, stride=16))
 
 
@@ -82,8 +90,6 @@ def test_a_network_that_is_widened_and_narrowed_again_gives_what_it_gave(records
 
 
 def test_new_first_layers_learn_to_stand_in_for_the_old(records, monkeypatch):
-    from yolov1_edge.preprocessing import preprocess
-
     monkeypatch.setattr(stitching, "STEPS", 300)
     keras.utils.set_random_seed(0)
     old, new = block(4), block(4, stem="other")

@@ -11,7 +11,7 @@ from typing import Any, Container
 from yolov1_tf.cli.options import checked
 from yolov1_tf.parsing.values import switch
 from yolov1_tf.runs.cluster import is_chief
-from yolov1_tf.runs.settings import Settings, read_options
+from yolov1_tf.runs.settings import FOLDER_SETTINGS, Settings, read_options
 from yolov1_tf.training.entry import train_detector
 
 log = logging.getLogger(__name__)
@@ -22,8 +22,8 @@ def configure(parser: argparse.ArgumentParser, only: Container[str] | None = Non
         if only is not None and entry.name not in only:
             continue
         flag, parse, explanation = entry.name.replace("_", "-"), entry.metadata["parse"], entry.metadata["help"]
-        if entry.name == "data":
-            parser.add_argument("--data", action="append", help=explanation)
+        if entry.name in FOLDER_SETTINGS:
+            parser.add_argument(f"--{flag}", action="append", help=explanation)
         elif parse is switch:
             parser.add_argument(f"--{flag}", action="store_const", const=True, help=explanation)
             parser.add_argument(f"--no-{flag}", dest=entry.name, action="store_const", const=False, help="the opposite")

@@ -49,6 +49,18 @@ class Network(NamedTuple):
     model: keras.Model
     spec: ModelSpec
 
+    @property
+    def is_convolutional(self) -> bool:
+        """Whether it takes any input size. The spec's stride cannot tell: some files of 0.3.0 and before give 0."""
+        return isinstance(self.model.get_layer(OUTPUT_LAYER), keras.layers.Conv2D)
+
+    def has_folded_norm(self, layer: keras.Layer) -> bool:
+        """Say whether a layer is a pretrained backbone's, with its batch norm folded into its weights.
+
+        In a convolutional network every other convolution is followed by batch norm, and so has no bias.
+        """
+        return self.is_convolutional and getattr(layer, "use_bias", False) and layer.name != OUTPUT_LAYER
+
     def save(self, path: Path) -> None:
         with replacing(path) as draft:
             self.model.save(draft)
@@ -64,14 +76,6 @@ class Network(NamedTuple):
         if spec.architecture != CLASSIFIER and (model.input_shape[1:], model.output_shape[1:]) != expected:
             raise InputError(f"The network in {path} does not match its description. Copy it again.")
         return cls(model, spec)
-
-
-def has_folded_norm(layer: keras.Layer, spec: ModelSpec) -> bool:
-    """Say whether a layer is a pretrained backbone's, with its batch norm folded into its weights.
-
-    In a convolutional network every other convolution is followed by batch norm, and so has no bias.
-    """
-    return bool(spec.stride) and getattr(layer, "use_bias", False) and layer.name != OUTPUT_LAYER
 
 
 def load_model(path: Path) -> keras.Model:

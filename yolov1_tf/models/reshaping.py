@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Sequence
 
 import keras
@@ -11,7 +12,8 @@ from yolov1_edge.spec import ModelSpec
 from yolov1_tf.models.heads.convolutional import trimmed
 from yolov1_tf.models.heads.output import output_grid
 from yolov1_tf.models.network import OUTPUT_LAYER, Network
-from yolov1_tf.models.presets import with_size
+from yolov1_tf.models.presets import preset_of, with_size
+from yolov1_tf.models.transfer import copy_output
 
 
 def rebuilt(source: Network, spec: ModelSpec) -> Network:
@@ -23,9 +25,17 @@ def rebuilt(source: Network, spec: ModelSpec) -> Network:
 
 def resized(source: Network, input_hw: tuple[int, int]) -> Network:
     """Return a convolutional network with the same weights and another input size."""
-    if not source.spec.stride:
+    if not source.is_convolutional:
         raise InputError(f"The {source.spec.architecture} model has dense layers, which fit one size. Omit --size.")
-    return Network(at_size(source.model, input_hw), with_size(source.spec, input_hw))
+    network = Network(at_size(source.model, input_hw), with_size(resizable_spec(source), input_hw))
+    copy_output(source, network)
+    return network
+
+
+def resizable_spec(network: Network) -> ModelSpec:
+    """Return the network's spec, with its cells' size in pixels if it is convolutional."""
+    spec = network.spec
+    return replace(spec, stride=spec.stride or preset_of(spec.architecture).stride) if network.is_convolutional else spec
 
 
 def at_size(model: keras.Model, input_hw: tuple[int, int]) -> keras.Model:

@@ -61,8 +61,11 @@ def copy_output(source: Network, target: Network) -> None:
     pairs = [(channel, known[meaning]) for channel, meaning in enumerate(_meanings(target.spec)) if meaning in known]
     into, out_of = map(list, zip(*pairs))
     weights = [weight.copy() for weight in layer.get_weights()]
+    # A convolution judges sizes in pixels, but predicts them as shares of the input, which may have changed.
+    shrinking_hw = np.divide(source.spec.input_hw, target.spec.input_hw) if target.is_convolutional else np.ones(2)
+    factors = source.spec.layout.join(xy=1.0, root_wh=np.sqrt(shrinking_hw[::-1]), confidence=1.0, classes=1.0)
     for new, old in zip(weights, donor.get_weights()):
-        old = old.reshape(-1, cells, source.spec.channels)
+        old = old.reshape(-1, cells, source.spec.channels) * factors
         new.reshape(-1, cells, target.spec.channels)[..., into] = old[..., out_of]
     layer.set_weights(weights)
 

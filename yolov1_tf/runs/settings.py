@@ -17,6 +17,9 @@ from yolov1_tf.parsing.text_files import read_yaml
 from yolov1_tf.parsing.values import Parser, input_size, number, one_of, switch, text, texts, width_and_height
 
 
+FOLDER_SETTINGS = ("data", "background")  # Each takes several folders.
+
+
 def _setting(default: Any, parse: Parser, explanation: str) -> Any:
     return field(default=default, metadata={"parse": parse, "help": explanation})
 
@@ -31,6 +34,7 @@ class Settings:
     """What to train and how. None leaves the choice to the starting weights, the model or the recipe."""
 
     data: Sequence[str] = _setting((), texts, "a data set's folder or data.yaml; several add up")
+    background: Sequence[str] = _setting((), texts, "a folder of photos with nothing to find; several add up")
     split: str | None = _setting(None, text, "the split to train on (default: train)")
     val_split: str | None = _setting(
         None, text, "the split to validate on (default: val, else a held-out slice); none turns validation off"
@@ -44,6 +48,9 @@ class Settings:
     teacher: str | None = _setting(None, text, "a stronger model or run, trained on the same classes, to learn from")
     size: str | None = _setting(
         None, input_size, "input size, N or WIDTHxHEIGHT (default: the model's own; edge-s grows for small objects)"
+    )
+    tile: int | None = _setting(
+        None, number(int, 0, 2**15), "train on tiles this many pixels wide; 0 is whole images (default: by object size)"
     )
     resize: str | None = _setting(None, one_of(*RESIZE_MODES), "stretch (default) or letterbox")
     grid: int | None = _setting(None, number(int, 1, 64), "S, for the models with a dense head (default: 7)")
@@ -114,6 +121,7 @@ class Settings:
         return replace(
             self,
             data=[os.path.abspath(os.path.expanduser(source)) for source in self.data],
+            background=[os.path.abspath(os.path.expanduser(folder)) for folder in self.background],
             weights=absolute(self.weights),
             backbone=absolute(self.backbone),
             teacher=absolute(self.teacher),
@@ -132,12 +140,13 @@ class Settings:
 
 
 def read_options(path: Path) -> dict[str, Any]:
-    """Return the checked settings that a YAML file gives. Its `data` may be relative to the file."""
+    """Return the checked settings that a YAML file gives. Its folders may be relative to the file."""
     options = {key.replace("-", "_"): value for key, value in read_yaml(path).items() if value not in ("", "null", "~")}
     try:
-        data = Settings.from_mapping(options).data
+        settings = Settings.from_mapping(options)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
-    if data:
-        options["data"] = [str(path.parent / source) if (path.parent / source).exists() else source for source in data]
+    for key in FOLDER_SETTINGS:
+        if folders := getattr(settings, key):
+            options[key] = [str(path.parent / name) if (path.parent / name).exists() else name for name in folders]
     return options

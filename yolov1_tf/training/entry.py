@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any, Mapping
 
 from yolov1_tf.datasets.class_folders import catalog_class_folders
-from yolov1_tf.datasets.reading import open_catalogs
+from yolov1_tf.datasets.reading import catalog_photos, open_catalogs
 from yolov1_tf.models import framework
 from yolov1_tf.runs.folder import Run
 from yolov1_tf.training.job import Kind, prepare_job
 
 DETECTOR = Kind(
     "train",
-    open_data=lambda settings: open_catalogs(settings.data),
+    open_data=lambda settings: [*open_catalogs(settings.data), *map(catalog_photos, settings.background)],
     learns_from=lambda settings: (settings.starting_weights, settings.teacher),
 )
 CLASSIFIER = Kind(

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from yolov1_tf.models.network import OUTPUT_LAYER, Network, has_folded_norm
+from yolov1_tf.models.network import OUTPUT_LAYER, Network
 from yolov1_tf.models.presets import preset_of
 
 Tensor = Any
@@ -48,7 +48,7 @@ class ScaledAdam(keras.optimizers.Adam):
         if layer.name == OUTPUT_LAYER:
             cell = network.spec.layout.join(xy=1.0, root_wh=self.SIZE_OUTPUT_RATE, confidence=1.0, classes=1.0)
             return _Treatment(np.resize(cell, weight.shape[-1]).astype(np.float32) * _fan_in_rate(layer.kernel.shape))
-        if has_folded_norm(layer, network.spec):
+        if network.has_folded_norm(layer):
             return (
                 _Treatment(self.FOLDED_KERNEL_RATE, relative=True) if is_kernel else _Treatment(self.FOLDED_BIAS_RATE)
             )

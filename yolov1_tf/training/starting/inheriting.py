@@ -31,7 +31,7 @@ def inherit(source: keras.Model, target: Network, records: Sequence[Record], see
     channels, and new first layers learn to stand in for the old ones. Those two steps look at the `records`' images.
     """
     filled = copy_layers(source, target.model)
-    if not filled or not target.spec.stride:
+    if not filled or not target.is_convolutional:
         return filled
     filled += copy_into_wider(source, target.model)
     generator = np.random.default_rng(seed)

@@ -14,9 +14,9 @@ from yolov1_edge.spec import ModelSpec
 from yolov1_tf.datasets.record import Dataset
 from yolov1_tf.loading import float_model_path
 from yolov1_tf.models.building import build
-from yolov1_tf.models.network import Network, has_folded_norm
+from yolov1_tf.models.network import Network
 from yolov1_tf.models.presets import CLASSIFIER, PRESETS, Preset, preset_of, with_size
-from yolov1_tf.models.reshaping import rebuilt
+from yolov1_tf.models.reshaping import rebuilt, resizable_spec
 from yolov1_tf.models.transfer import copy_output, initialise_output
 from yolov1_tf.runs.settings import Settings
 from yolov1_tf.training.recipes import recipe_for
@@ -34,7 +34,7 @@ def starting_network(settings: Settings, data: Dataset) -> Network:
     if source and _keeps_its_layers(source, settings):
         if source.spec.architecture not in PRESETS and settings.input_hw not in (None, source.spec.input_hw):
             raise InputError("An imported network keeps its input size. Omit --size, or name a --model.")
-        network = rebuilt(source, chosen_spec(replace(source.spec, class_names=data.class_names), settings))
+        network = rebuilt(source, chosen_spec(replace(resizable_spec(source), class_names=data.class_names), settings))
     else:
         network = build(preset, chosen_spec(preset.spec(data.class_names), settings))
     initialise_output(network, settings.seed)
@@ -64,6 +64,7 @@ def chosen_spec(spec: ModelSpec, settings: Settings) -> ModelSpec:
         spec,
         boxes_per_cell=settings.boxes or max(spec.boxes_per_cell, 2 if per_box else 1),
         classes_per_box=per_box,
+        tile=spec.tile if settings.tile is None else settings.tile,
         resize=settings.resize or spec.resize,
         coding=recipe_for(settings, spec).coding,
     )
@@ -73,7 +74,7 @@ def freeze(network: Network, stride: int) -> None:
     """Fix the pretrained backbone's layers whose output has at most this stride, and free its others."""
     fewest_frozen_rows = math.ceil(network.spec.input_hw[0] / stride) if stride else math.inf
     for layer in network.model.layers:
-        if has_folded_norm(layer, network.spec):
+        if network.has_folded_norm(layer):
             layer.trainable = layer.output.shape[1] < fewest_frozen_rows
 
 
