@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import os
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Sequence, Union
+from typing import Iterator, Sequence, Union
 
 from yolov1_edge.errors import InputError
 from yolov1_edge.files import visible_files
@@ -29,6 +31,19 @@ def as_sources(data: Data) -> Sequence[str | Path]:
     return [data] if isinstance(data, (str, Path)) else data
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Reading makes millions of objects that all stay. Searching them for garbage would take a fifth of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def open_catalogs(data: Data, allow_only_photos: bool = False) -> list[Catalog]:
     """Recognise each folder or data.yaml. A VOCdevkit gives one catalog a year.
 
@@ -129,6 +144,7 @@ def choose_split(catalog: Catalog, wanted: Sequence[str]) -> tuple[str, list[Pat
     raise InputError(f"{catalog.root} has no images in a {names} split. Choose with --split from: {choices}.")
 
 
+@_collector_paused()
 def read_images(catalog: Catalog, images: Sequence[Path]) -> Dataset:
     """Read the annotations of `images`. What cannot be read becomes a problem, not an exception."""
     dataset = Dataset(problems=list(catalog.problems))

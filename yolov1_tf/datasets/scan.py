@@ -53,15 +53,17 @@ def listed_entry(
 
 
 def paired_images(
-    folder: Folder, files: Sequence[Path], name_inside: Callable[[Path], str] | None = None
+    folder: Folder, files: Sequence[Path], is_annotation: Callable[[Path], bool] = lambda file: True, name_inside: Callable[[Path], str] | None = None
 ) -> dict[Path, list[Path]]:
     """Find the images of files that each describe one.
 
     A file's own name comes first, because the image's name inside it goes stale. Neither that name nor a near miss can
-    lead to an image that has a file of its own.
+    lead to an image that has a file of its own. A file that is not named after an image is left out unless
+    `is_annotation` recognises its content.
     """
     index = folder.image_index
     paired = {file: index.nearest(file.stem, file.parts) for file in files}
+    paired = {file: images for file, images in paired.items() if images or is_annotation(file)}
     unsettled = [file for file, images in paired.items() if len(images) != 1]
     taken = {images[0] for images in paired.values() if len(images) == 1} if unsettled else set()
     for file in unsettled:

@@ -18,12 +18,12 @@ class Export:
     splits: dict[str, dict[str, Record]]
 
     def copy_image(self, record: Record, place: Path) -> None:
-        shutil.copyfile(record.path, self._prepared(place))
+        shutil.copyfile(record.path, self.prepared(place))
 
     def write_text(self, place: Path, text: str) -> None:
-        self._prepared(place).write_text(text, encoding="utf-8")
+        self.prepared(place).write_text(text, encoding="utf-8")
 
-    def _prepared(self, place: Path) -> Path:
+    def prepared(self, place: Path) -> Path:
         path = self.folder / place
         path.parent.mkdir(parents=True, exist_ok=True)
         return path

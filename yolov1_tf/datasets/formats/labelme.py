@@ -26,7 +26,7 @@ _NOT_OBJECTS = ("__ignore__", "_background_")  # LabelMe's own names for regions
 
 
 def scan(folder: Folder) -> Scan:
-    paired = paired_images(folder, list(files_holding(folder, [".json"], '"shapes"')), _image_name)
+    paired = paired_images(folder, list(files_holding(folder, [".json"], '"shapes"')), name_inside=_image_name)
     return Scan([Entry(file, file.stem, images, partial(_read, file)) for file, images in paired.items()])
 
 

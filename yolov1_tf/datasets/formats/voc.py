@@ -27,13 +27,14 @@ _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
 def scan(folder: Folder) -> Scan:
-    def is_voc(file: Path) -> bool:
-        # A file with an image's name is not opened until its split is read. CVAT's may have a screenshot's name.
-        is_named_after_image = file.stem != "annotations" and folder.image_index.nearest(file.stem, ())
-        return bool(is_named_after_image) or root_tag(file) == "annotation"
-
-    paired = paired_images(folder, [file for file in folder.files(".xml") if is_voc(file)], _image_name)
+    # A file with an image's name is not opened until its split is read. CVAT's may have a screenshot's name.
+    files = [file for file in folder.files(".xml") if file.name != "annotations.xml" or _is_voc(file)]
+    paired = paired_images(folder, files, _is_voc, _image_name)
     return Scan([Entry(file, file.stem, images, partial(_read, file)) for file, images in paired.items()])
+
+
+def _is_voc(path: Path) -> bool:
+    return root_tag(path) == "annotation"
 
 
 def _image_name(path: Path) -> str:

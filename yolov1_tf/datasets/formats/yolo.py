@@ -36,7 +36,7 @@ _SAMPLED_FILES = 20
 
 def scan(folder: Folder) -> Scan:
     list_files = list_files_in(folder)
-    paired = paired_images(folder, [file for file in folder.files(".txt") if _is_label(file, folder)])
+    paired = paired_images(folder, folder.files(".txt"), _is_label)
     for image in folder.outside_images:
         paired.update((file, [image]) for file in label_places(image) if os.path.isfile(file))
     if not paired:
@@ -74,10 +74,7 @@ def has_label_lines(files: Sequence[Path]) -> bool:
     return bool(_sample_lines(files))
 
 
-def _is_label(file: Path, folder: Folder) -> bool:
-    """A label is named after an image. One whose image is missing is known by its content."""
-    if folder.image_index.nearest(file.stem, ()):
-        return True
+def _is_label(file: Path) -> bool:
     start = read_loosely(file, 1000)
     return bool(_LABEL_LINE.match(start.lstrip())) or (not start.strip() and "ImageSets" not in file.parts)
 
