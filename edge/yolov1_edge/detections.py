@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, Iterator, NamedTuple
+from typing import Any, Iterator, NamedTuple, Sequence
 
 import numpy as np
 from PIL import Image
 
 from yolov1_edge.images import ImageLike, read_image, to_pillow
+
+NO_ID = -1  # The `tracker_id` of an object whose track is not confirmed yet.
 
 
 class Detection(NamedTuple):
@@ -28,6 +30,7 @@ class Detections:
     class_names: tuple[str, ...]
     size_wh: tuple[int, int]
     backend: str = ""  # What ran the network.
+    tracker_id: np.ndarray | None = None  # Only with tracking.
 
     @property
     def class_name(self) -> np.ndarray:
@@ -35,7 +38,10 @@ class Detections:
 
     @property
     def captions(self) -> list[str]:
-        return [f"{each.class_name} {each.confidence:.2f}" for each in self]
+        names = [each.class_name for each in self]
+        if self.tracker_id is not None:
+            names = [name if id_ == NO_ID else f"{name} #{id_}" for name, id_ in zip(names, self.tracker_id.tolist())]
+        return [f"{name} {score:.2f}" for name, score in zip(names, self.confidence.tolist())]
 
     def __len__(self) -> int:
         return len(self.confidence)
@@ -47,7 +53,19 @@ class Detections:
     def __getitem__(self, index: int | slice | list[int] | np.ndarray) -> Detections:
         """Select by mask, slice or positions, as in `found[found.class_name == "dog"]`."""
         rows = np.atleast_1d(np.arange(len(self))[index])
-        return replace(self, xyxy=self.xyxy[rows], confidence=self.confidence[rows], class_id=self.class_id[rows])
+        return replace(
+            self,
+            xyxy=self.xyxy[rows],
+            confidence=self.confidence[rows],
+            class_id=self.class_id[rows],
+            tracker_id=None if self.tracker_id is None else self.tracker_id[rows],
+        )
+
+    def scaled_to(self, size_wh: Sequence[int]) -> np.ndarray:
+        """Return `xyxy` for a copy of the image that has another width and height."""
+        if size_wh == self.size_wh:
+            return self.xyxy
+        return self.xyxy * ([size_wh[0] / self.size_wh[0], size_wh[1] / self.size_wh[1]] * 2)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields of a `detect --json` line."""
@@ -55,6 +73,9 @@ class Detections:
             {"class": name, "score": round(score, 7), "xyxy": [round(edge, 2) for edge in box]}
             for box, score, _, name in self
         ]
+        if self.tracker_id is not None:
+            for fields, id_ in zip(found, self.tracker_id.tolist()):
+                fields["id"] = None if id_ == NO_ID else id_
         return {"width": self.size_wh[0], "height": self.size_wh[1], "backend": self.backend, "detections": found}
 
     def draw(self, image: ImageLike) -> Image.Image:
@@ -62,12 +83,10 @@ class Detections:
         from yolov1_edge.drawing import draw_boxes
 
         picture = to_pillow(read_image(image).pixels)
-        scale = np.tile(np.divide(picture.size, self.size_wh), 2)
-        return draw_boxes(picture, self.xyxy * scale, self.captions, self.class_id.tolist())
+        return draw_boxes(picture, self.scaled_to(picture.size), self.captions, self.class_id.tolist())
 
     def paint(self, pixels: np.ndarray) -> None:
         """Like `draw`, in place on an RGB array, which is much faster for video."""
         from yolov1_edge.drawing import paint_boxes
 
-        scale = np.tile(np.divide(pixels.shape[1::-1], self.size_wh), 2)
-        paint_boxes(pixels, self.xyxy * scale, self.captions, self.class_id.tolist())
+        paint_boxes(pixels, self.scaled_to(pixels.shape[1::-1]), self.captions, self.class_id.tolist())

@@ -6,7 +6,7 @@ import colorsys
 import math
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Iterator, Sequence
+from typing import Any, Iterable, Iterator, Sequence, Tuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -16,6 +16,8 @@ from yolov1_edge.errors import InputError
 from yolov1_edge.images import ImageLike, read_image, to_pillow
 
 PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png")
+
+Patch = Tuple[Tuple[int, int], Image.Image]  # A small picture, and where its top-left corner goes.
 
 
 def class_colour(class_id: int) -> tuple[int, int, int]:
@@ -33,31 +35,46 @@ def draw_boxes(image: Image.Image, xyxy: np.ndarray, labels: Sequence[str], clas
 
 def paint_boxes(pixels: np.ndarray, xyxy: np.ndarray, labels: Sequence[str], class_ids: Sequence[int]) -> None:
     """Like `draw_boxes`, on an RGB array. Taking a 1080p frame to Pillow and back would cost as much as the network."""
-    for (left, top), patch in _patches((pixels.shape[1], pixels.shape[0]), xyxy, labels, class_ids):
+    paint_patches(pixels, _patches((pixels.shape[1], pixels.shape[0]), xyxy, labels, class_ids))
+
+
+def paint_patches(pixels: np.ndarray, patches: Iterable[Patch]) -> None:
+    for (left, top), patch in patches:
         region = pixels[top : top + patch.height, left : left + patch.width]
         region[:] = np.asarray(patch)[: region.shape[0], : region.shape[1]]
 
 
+def stroke_width(size_wh: tuple[int, int]) -> int:
+    return max(1, round(max(size_wh) / 300))
+
+
+def name_tag(label: str, colour: tuple[int, int, int], corner: tuple[int, int], size_wh: tuple[int, int]) -> Patch:
+    """Return a label that stands on `corner`, or as near to it as fits in a picture of `size_wh`."""
+    font = label_font(max(11, max(size_wh) // 40))
+    if not isinstance(font, ImageFont.FreeTypeFont):
+        label = label.encode("latin-1", "replace").decode("latin-1")
+    width, height = map(int, font.getbbox(f" {label} ")[2:])
+    tag = Image.new("RGB", (width, height + stroke_width(size_wh)), colour)
+    ImageDraw.Draw(tag).text((0, 0), f" {label}", fill="black", font=font)
+    return (max(0, min(corner[0], size_wh[0] - width)), max(0, corner[1] - tag.height)), tag
+
+
 def _patches(
     size_wh: tuple[int, int], xyxy: np.ndarray, labels: Sequence[str], class_ids: Sequence[int]
-) -> Iterator[tuple[tuple[int, int], Image.Image]]:
-    """Yield each box's four edges and its label as small pictures, with their top-left corners."""
-    stroke, font = max(1, round(max(size_wh) / 300)), label_font(max(11, max(size_wh) // 40))
+) -> Iterator[Patch]:
+    """Yield each box's four edges and its label."""
+    stroke = stroke_width(size_wh)
     boxes = xyxy.clip(0, np.subtract(size_wh * 2, 1)).astype(int).tolist()
     for (left, top, right, bottom), label, class_id in reversed(list(zip(boxes, labels, class_ids))):
         colour, width, height = class_colour(class_id), right - left + 1, bottom - top + 1
-        level, upright = (
-            Image.new("RGB", size, colour) for size in ((width, min(stroke, height)), (min(stroke, width), height))
-        )
-        yield from (((left, y), level) for y in (top, bottom + 1 - level.height))
-        yield from (((x, top), upright) for x in (left, right + 1 - upright.width))
+        level = Image.new("RGB", (width, min(stroke, height)), colour)
+        upright = Image.new("RGB", (min(stroke, width), height), colour)
+        yield (left, top), level
+        yield (left, bottom + 1 - level.height), level
+        yield (left, top), upright
+        yield (right + 1 - upright.width, top), upright
         if label:
-            if not isinstance(font, ImageFont.FreeTypeFont):
-                label = label.encode("latin-1", "replace").decode("latin-1")
-            width, height = map(int, font.getbbox(f" {label} ")[2:])
-            tag = Image.new("RGB", (width, height + stroke), colour)
-            ImageDraw.Draw(tag).text((0, 0), f" {label}", fill="black", font=font)
-            yield (max(0, min(left, size_wh[0] - width)), max(0, top - tag.height)), tag
+            yield name_tag(label, colour, (left, top), size_wh)
 
 
 def small_picture(source: ImageLike, longest: int, enlarge: bool = False) -> Image.Image:

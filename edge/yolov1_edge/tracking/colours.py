@@ -1,0 +1,36 @@
+"""What a box looks like, in twelve numbers: enough to tell a red coat from a blue one when they pass each other."""
+
+from __future__ import annotations
+
+import numpy as np
+
+_BANDS, _ROWS_A_BAND = 4, 2
+NO_COLOURS = [0.0] * (3 * _BANDS)
+_DOWN = np.linspace(0.15, 0.85, _BANDS * _ROWS_A_BAND)
+_ACROSS = np.linspace(0.3, 0.7, 4)  # A box's sides are mostly background.
+_HUE_WEIGHT = 5  # Shadows change the brightness more than the hue.
+_USUAL_CHANGE = 48  # In levels of 255, between two frames of one object.
+
+
+def _matrices() -> tuple[np.ndarray, np.ndarray]:
+    """Return a matrix that takes xyxy to the rows and columns to look at, and one that takes their pixels to bands."""
+    to_points = np.zeros((4, len(_DOWN) + len(_ACROSS)))
+    to_points[[1, 3], : len(_DOWN)] = 1 - _DOWN, _DOWN
+    to_points[[0, 2], len(_DOWN) :] = 1 - _ACROSS, _ACROSS
+    points_a_band = _ROWS_A_BAND * len(_ACROSS)
+    band_means = np.repeat(np.eye(_BANDS), points_a_band, axis=0) / points_a_band
+    brightness = np.full((3, 3), 1 / 3)
+    weighted = (brightness + _HUE_WEIGHT * (np.eye(3) - brightness)) / _USUAL_CHANGE
+    return to_points, np.kron(band_means, weighted).astype(np.float32)
+
+
+_TO_POINTS, _TO_BANDS = _matrices()
+
+
+def box_colours(pixels: np.ndarray, xyxy: np.ndarray) -> np.ndarray:
+    """Return (n, 12): the mean colours of four bands from each box's top to its bottom."""
+    points = np.maximum(xyxy, 0).dot(_TO_POINTS).astype(np.intp)
+    rows = np.minimum(points[:, : len(_DOWN), None], pixels.shape[0] - 1)
+    columns = np.minimum(points[:, None, len(_DOWN) :], pixels.shape[1] - 1)
+    samples = pixels[rows, columns]
+    return samples.reshape(len(xyxy), len(_TO_BANDS)).astype(np.float32).dot(_TO_BANDS)

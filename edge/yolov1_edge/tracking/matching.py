@@ -1,0 +1,120 @@
+"""Deciding which of a frame's boxes belongs to which track."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left, bisect_right
+from typing import Sequence
+
+from yolov1_edge.tracking.motion import Box
+from yolov1_edge.tracking.tracklet import Sighting, Track
+
+# A pair's cost is its squared distance, in standard deviations of position, size and colour.
+_HIGHEST_COST = 10.0
+_HIGHEST_COST_OF_WEAK_BOX = 7.5
+_HIGHEST_COST_OF_COLOUR = 8.0
+_COST_OF_ANOTHER_CLASS = 2.0
+# These only decide who chooses first: confirmed tracks before new ones, and strong boxes before weak ones.
+_NEW_TRACK_WAITS = 4.0
+_LOST_TRACK_WAITS_A_SECOND = 1.5
+_WEAK_BOX_WAITS = 1.0
+# Overlaps, as intersection over union.
+_SECOND_BOX_OVERLAP = 0.4  # A doubtful box that overlaps a matched one this much shows the same object.
+_NEW_OBJECT_OVERLAP = 0.27  # A box must overlap the others less than this to start a track.
+_SWERVED_OVERLAP = 0.3
+_HIDDEN_SHARE = 0.57  # A track is behind another object if that one's box covers this much of it.
+
+
+class Matching:
+    """One frame's sightings, and in `owners` the track that each has been given to, by position."""
+
+    def __init__(self, sightings: Sequence[Sighting], conf: float) -> None:
+        # In order from left to right, so that a crowd's boxes need not all be compared with each other.
+        self.sightings = sorted(sightings)
+        self._left_edges = [sighting.box[0] for sighting in self.sightings]
+        self._widest = max([box[2] - box[0] for box, _, _, _ in sightings], default=0.0)
+        self._conf = conf
+        self.owners: dict[int, Track] = {}
+
+    def pair(self, tracks: Sequence[Track], now: float) -> list[Track]:
+        """Give out the sightings, the likeliest pair first. Returns the tracks that get none."""
+        waiting = dict(enumerate(tracks))
+        for _, number, position in sorted(self._possible_pairs(tracks, now)):
+            if number in waiting and position not in self.owners:
+                doubtful = tracks[number].id is None or self.sightings[position].score < self._conf
+                if not (doubtful and self._repeats_another(position, _SECOND_BOX_OVERLAP)):
+                    self.owners[position] = waiting.pop(number)
+        return list(waiting.values())
+
+    def leftovers(self) -> list[int]:
+        """Return the positions of the strong sightings that have no track, best first."""
+        free = [
+            position
+            for position, sighting in enumerate(self.sightings)
+            if sighting.score >= self._conf and position not in self.owners
+        ]
+        return sorted(free, key=lambda position: -self.sightings[position].score)
+
+    def is_separate(self, position: int) -> bool:
+        return not self._repeats_another(position, _NEW_OBJECT_OVERLAP)
+
+    def hides(self, box: Box) -> bool:
+        least = _HIDDEN_SHARE * _area(box)
+        return any(_shared_area(box, other.box) > least for other in self._matched_near(box))
+
+    def _possible_pairs(self, tracks: Sequence[Track], now: float) -> list[tuple[float, int, int]]:
+        """Return each pair's turn, the track's number and the sighting's position."""
+        pairs = []
+        for number, track in enumerate(tracks):
+            motion = track.motion
+            wait = _NEW_TRACK_WAITS if track.id is None else _LOST_TRACK_WAITS_A_SECOND * (now - track.last_seen)
+            reach = math.sqrt(_HIGHEST_COST * motion.x_spread)
+            for position in self._between(motion.x - reach - motion.width, motion.x + reach):
+                box, score, class_id, colours = self.sightings[position]
+                cost = motion.surprise(box)
+                if cost > _HIGHEST_COST:
+                    continue
+                cost += min(math.dist(colours, track.colours) ** 2, _HIGHEST_COST_OF_COLOUR)
+                if class_id != track.class_id:
+                    cost += _COST_OF_ANOTHER_CLASS
+                if score >= self._conf:
+                    if cost < _HIGHEST_COST:
+                        pairs.append((cost + wait, number, position))
+                elif cost < _HIGHEST_COST_OF_WEAK_BOX and class_id in track.votes:
+                    pairs.append((cost + wait + _WEAK_BOX_WAITS, number, position))
+        return pairs
+
+    def _repeats_another(self, position: int, overlap: float) -> bool:
+        box, _, class_id, _ = self.sightings[position]
+        return any(other.class_id == class_id and iou(box, other.box) > overlap for other in self._matched_near(box))
+
+    def _matched_near(self, box: Box) -> list[Sighting]:
+        nearby = self._between(box[0] - self._widest, box[2])
+        return [self.sightings[position] for position in nearby if position in self.owners]
+
+    def _between(self, low: float, high: float) -> range:
+        """Return the positions of the sightings whose left edge is in this range."""
+        return range(bisect_left(self._left_edges, low), bisect_right(self._left_edges, high))
+
+
+def swerved(tracks: Sequence[Track], sighting: Sighting) -> Track | None:
+    """Return the track whose last box `sighting` overlaps most, whatever its speed and colours were."""
+    alike = [track for track in tracks if sighting.class_id in track.votes]
+    best = max(alike, key=lambda track: iou(track.latest.box, sighting.box), default=None)
+    return best if best and iou(best.latest.box, sighting.box) > _SWERVED_OVERLAP else None
+
+
+def iou(first: Box, second: Box) -> float:
+    shared = _shared_area(first, second)
+    return shared and shared / (_area(first) + _area(second) - shared)
+
+
+def _shared_area(first: Box, second: Box) -> float:
+    width = min(first[2], second[2]) - max(first[0], second[0])
+    if width <= 0:
+        return 0.0
+    return width * max(0.0, min(first[3], second[3]) - max(first[1], second[1]))
+
+
+def _area(box: Box) -> float:
+    return (box[2] - box[0]) * (box[3] - box[1])

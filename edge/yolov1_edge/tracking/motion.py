@@ -1,0 +1,94 @@
+"""Where a box is going: a small Kalman filter that runs on seconds, not on frames."""
+
+from __future__ import annotations
+
+import math
+from typing import Sequence, Tuple
+
+Box = Tuple[float, float, float, float]  # xyxy
+
+# The filter's unit of length is the box's own size, so the same figures suit near and far objects. All are variances.
+_POSITION_NOISE = 0.006  # Of a detected box's centre.
+_POSITION_DRIFT = 0.006  # Added each second, for a shaking camera.
+_FIRST_SPEED = 4.0  # Of a new object's speed, in sizes a second.
+_ACCELERATION = 0.05  # Added to the speed each second.
+_SWERVE = 3.0  # How much more is added while the boxes keep landing to one side of the prediction.
+_SWERVE_SECONDS = 0.3
+# How long the smoothed height and shape take to follow a change. A walker's shape changes with every step.
+_HEIGHT_SECONDS = 0.2
+_SHAPE_SECONDS = 1.0
+# How far a detected box usually is from the truth, as a share of its width or height.
+_X_ERROR, _Y_ERROR, _WIDTH_ERROR, _HEIGHT_ERROR = 0.27, 0.05, 0.5, 0.13
+
+
+class Motion:
+    """A box that moves at a nearly constant speed. Plain floats are several times faster than numpy at this size.
+
+    Both axes are measured equally well, so they share one 2×2 covariance of position and speed.
+    """
+
+    def __init__(self, box: Sequence[float]) -> None:
+        left, top, right, bottom = box
+        self.x, self.y = (left + right) / 2, (top + bottom) / 2
+        self.width, self.height = right - left, bottom - top
+        self._x_speed = self._y_speed = self._x_bias = self._y_bias = self._unseen_seconds = 0.0
+        self._position_variance, self._covariance, self._speed_variance = _POSITION_NOISE, 0.0, _FIRST_SPEED
+        self._boxes = 1
+        self.predict(0.0)
+
+    @property
+    def box(self) -> Box:
+        half_width, half_height = self.width / 2, self.height / 2
+        return self.x - half_width, self.y - half_height, self.x + half_width, self.y + half_height
+
+    def predict(self, seconds: float) -> None:
+        """Move on in time, and grow less sure. `x_spread` and `y_spread` are the variances of the next box's centre."""
+        area = self.width * self.height
+        push = _ACCELERATION * seconds
+        if not self._unseen_seconds:
+            push += _SWERVE * seconds * (self._x_bias * self._x_bias + self._y_bias * self._y_bias) / area
+        self.x += self._x_speed * seconds
+        self.y += self._y_speed * seconds
+        self._position_variance += seconds * (
+            2 * self._covariance + seconds * (self._speed_variance + push / 3) + _POSITION_DRIFT
+        )
+        self._covariance += seconds * (self._speed_variance + push / 2)
+        self._speed_variance += push
+        self._unseen_seconds += seconds
+        self.x_spread = self._position_variance * area + (_X_ERROR * self.width) ** 2
+        self.y_spread = self._position_variance * area + (_Y_ERROR * self.height) ** 2
+
+    def surprise(self, box: Sequence[float]) -> float:
+        """Return the squared distance of `box` from the prediction, in standard deviations."""
+        left, top, right, bottom = box
+        x_miss, y_miss = (left + right) / 2 - self.x, (top + bottom) / 2 - self.y
+        wider = math.log((right - left) / self.width) / _WIDTH_ERROR
+        taller = math.log((bottom - top) / self.height) / _HEIGHT_ERROR
+        of_size = (wider * wider + taller * taller) / (1 + self._unseen_seconds)
+        return x_miss * x_miss / self.x_spread + y_miss * y_miss / self.y_spread + of_size
+
+    def correct(self, box: Sequence[float]) -> None:
+        """Move towards a detected box, by as much as it is more certain than the prediction."""
+        left, top, right, bottom = box
+        x_miss, y_miss = (left + right) / 2 - self.x, (top + bottom) / 2 - self.y
+        total_variance = self._position_variance + _POSITION_NOISE
+        position_gain, speed_gain = self._position_variance / total_variance, self._covariance / total_variance
+        self.x += position_gain * x_miss
+        self.y += position_gain * y_miss
+        self._x_speed += speed_gain * x_miss
+        self._y_speed += speed_gain * y_miss
+        self._speed_variance -= speed_gain * self._covariance
+        self._covariance *= 1 - position_gain
+        self._position_variance *= 1 - position_gain
+
+        seconds, self._unseen_seconds = self._unseen_seconds, 0.0
+        share = seconds / (seconds + _SWERVE_SECONDS)
+        self._x_bias += share * (x_miss - self._x_bias)
+        self._y_bias += share * (y_miss - self._y_bias)
+
+        self._boxes += 1
+        plain_mean = 1 / self._boxes  # While a track is young, its first box must not outweigh the others.
+        shape = self.width / self.height
+        shape += max(plain_mean, seconds / (seconds + _SHAPE_SECONDS)) * ((right - left) / (bottom - top) - shape)
+        self.height += max(plain_mean, seconds / (seconds + _HEIGHT_SECONDS)) * (bottom - top - self.height)
+        self.width = shape * self.height

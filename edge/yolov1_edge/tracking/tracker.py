@@ -1,0 +1,150 @@
+"""Giving each object in a video one id for as long as it is in view."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from yolov1_edge.boxes import pairwise_iou
+from yolov1_edge.detections import NO_ID, Detections
+from yolov1_edge.tracking.colours import NO_COLOURS, box_colours
+from yolov1_edge.tracking.matching import Matching, swerved
+from yolov1_edge.tracking.motion import Motion
+from yolov1_edge.tracking.results import Event, Tracked
+from yolov1_edge.tracking.tracklet import Sighting, Track
+
+WEAK_SHARE = 1 / 3  # Boxes that score this share of the threshold can continue a track, but never start one.
+_CONFIRMING_SCORE = 2.6  # A track gets its id when the scores of two or more boxes add up to this many thresholds.
+_SAME_OBJECT_OVERLAP = 0.6  # Two boxes of different classes that overlap this much are two guesses at one object.
+# How long a track waits for its next box.
+_NEW_SECONDS = 0.3
+_LOST_SECONDS = 1.7
+_RESTING_SECONDS = 10.0  # At most; an object at rest is waited for as long as it had rested.
+_HIDDEN_SECONDS = 0.75  # How long a track that is behind another object is still reported.
+_HIDDEN_SHARE_OF_AGE = 0.65
+_SHORTEST_STEP = 0.001
+
+
+class Tracker:
+    """Follows the objects of one source. Give it detections down to a score of `WEAK_SHARE * conf`.
+
+    Args:
+        conf: the lowest score that can start a track.
+    """
+
+    def __init__(self, conf: float) -> None:
+        self.conf = conf
+        self._tracks: list[Track] = []
+        self._last_id = 0
+        self._size_wh = (0, 0)
+        self._now = 0.0  # A clock of its own, which goes forward even if the source's does not.
+        self._source_seconds: float | None = None
+        self._step = math.inf  # The time between the last two frames.
+
+    def update(self, found: Detections, seconds: float, pixels: np.ndarray | None = None) -> Tracked:
+        """Take the next frame's detections and its time. Its RGB `pixels`, at any size, help to tell objects apart."""
+        if found.size_wh != self._size_wh:  # Positions in a picture of another size mean nothing.
+            self._tracks, self._size_wh = [], found.size_wh
+        previous = self._now
+        self._advance(seconds)
+        now = self._now
+
+        matching = Matching(self._sightings(found, pixels), self.conf)
+        unmatched = matching.pair(self._tracks, now)
+        for position, track in matching.owners.items():
+            track.add(matching.sightings[position], now)
+        just_missed = [track for track in unmatched if track.last_seen == previous]
+        for position in matching.leftovers():
+            if matching.is_separate(position):
+                matching.owners[position] = self._adopt(matching.sightings[position], just_missed)
+
+        shown = list(matching.owners.values())
+        confirmed = [track for track in shown if track.id is None and self._is_convincing(track)]
+        for track in confirmed:
+            track.id = self._last_id = self._last_id + 1
+        shown += [track for track in unmatched if self._was_just_seen(track) and matching.hides(track.motion.box)]
+        return self._result(found, seconds, shown, confirmed)
+
+    def _advance(self, seconds: float) -> None:
+        """Forget the tracks that have waited too long, and predict where the others are."""
+        usual_step, previous_seconds, self._source_seconds = self._step, self._source_seconds, seconds
+        if previous_seconds is None:
+            return
+        step = self._step = max(seconds - previous_seconds, _SHORTEST_STEP)
+        self._now += step
+        # However slow the source, a new track gets one more frame, and a confirmed one three.
+        new_seconds, lost_seconds = max(_NEW_SECONDS, 1.5 * usual_step), max(_LOST_SECONDS, 3.5 * usual_step)
+        kept = []
+        for track in self._tracks:
+            unseen = self._now - track.last_seen
+            if unseen <= (new_seconds if track.id is None else lost_seconds):
+                track.motion.predict(step)
+                kept.append(track)
+            elif track.id is not None and unseen <= min(_RESTING_SECONDS, track.last_seen - track.resting_since):
+                track.motion = Motion(track.latest.box)
+                kept.append(track)
+        self._tracks = kept
+
+    def _sightings(self, found: Detections, pixels: np.ndarray | None) -> list[Sighting]:
+        classes = found.class_id.tolist()
+        if len(set(classes)) > 1:
+            # Detections come best first, so each object keeps its likeliest class.
+            overlapping = pairwise_iou(found.xyxy, found.xyxy) > _SAME_OBJECT_OVERLAP
+            other_class = found.class_id[:, None] != found.class_id
+            outscored = np.triu(overlapping & other_class).any(axis=0).tolist()
+        else:
+            outscored = [False] * len(classes)
+        if pixels is None:
+            colours = [NO_COLOURS] * len(classes)
+        else:
+            colours = box_colours(pixels, found.scaled_to(pixels.shape[1::-1])).tolist()
+        lowest = WEAK_SHARE * self.conf
+        rows = zip(found.xyxy.tolist(), found.confidence.tolist(), classes, colours, outscored)
+        return [
+            Sighting(box, score, class_id, colour)
+            for box, score, class_id, colour, dropped in rows
+            if not dropped and score >= lowest and box[2] > box[0] and box[3] > box[1]
+        ]
+
+    def _adopt(self, sighting: Sighting, just_missed: list[Track]) -> Track:
+        """Find a track for a box that fits no prediction. Its object has turned sharply, or changed, or is new."""
+        track = swerved(just_missed, sighting)
+        if track is None:
+            track = Track(sighting, self._now)
+            self._tracks.append(track)
+        else:
+            just_missed.remove(track)
+            track.motion = Motion(track.latest.box)
+            track.motion.predict(self._step)
+            track.add(sighting, self._now)
+        return track
+
+    def _is_convincing(self, track: Track) -> bool:
+        return track.last_seen > track.first_seen and sum(track.votes.values()) >= _CONFIRMING_SCORE * self.conf
+
+    def _was_just_seen(self, track: Track) -> bool:
+        longest = min(_HIDDEN_SECONDS, _HIDDEN_SHARE_OF_AGE * (track.last_seen - track.first_seen))
+        return track.id is not None and 0 < self._now - track.last_seen <= longest
+
+    def _result(self, found: Detections, seconds: float, shown: list[Track], confirmed: list[Track]) -> Tracked:
+        shown = [track for track in shown if track.id is not None or track.latest.score >= self.conf]
+        shown.sort(key=lambda track: -track.latest.score)
+        xyxy = np.array([track.motion.box for track in shown], np.float32).reshape(-1, 4)
+        xyxy = np.minimum(np.maximum(xyxy, 0), np.array(found.size_wh * 2, np.float32))
+        events = [
+            Event("appeared", track.id, found.class_names[track.class_id], track.latest.score, tuple(track.latest.box))
+            for track in confirmed
+        ]
+        return Tracked(
+            xyxy,
+            np.array([track.latest.score for track in shown], np.float32),
+            np.array([track.class_id for track in shown], int),
+            found.class_names,
+            found.size_wh,
+            found.backend,
+            tracker_id=np.array([track.id or NO_ID for track in shown], int),
+            seconds=seconds,
+            events=tuple(events),
+            first_boxes={track.id: track.first_box for track in self._tracks if track.id is not None},
+        )
