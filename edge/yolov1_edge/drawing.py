@@ -83,7 +83,7 @@ def small_picture(source: ImageLike, longest: int, enlarge: bool = False) -> Ima
     scale = longest / max(image.size)
     if scale >= 1 and not enlarge:
         return image
-    return image.resize((max(1, round(image.width * scale)), max(1, round(image.height * scale))))
+    return image.resize((max(1, round(image.width * scale)), max(1, round(image.height * scale))), reducing_gap=1.5)
 
 
 def contact_sheet(pictures: Sequence[Image.Image], gap: int = 6) -> Image.Image:

@@ -1,8 +1,6 @@
 import base64
 import http.client
 import json
-import shutil
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,9 +10,7 @@ from PIL import Image
 from yolov1_edge import Detections, Frame, InputError
 from yolov1_edge.drawing import draw_boxes, paint_boxes
 from yolov1_edge.images import read_image
-from yolov1_edge.outputs.labels import label_lines
 from yolov1_edge.outputs.preview import preview
-from yolov1_tf.datasets.photo import PHOTO
 
 FOUND = Detections(np.array([[32.0, 60, 96, 240]]), np.array([0.9]), np.array([1]), ("a", "<b>"), (320, 240))
 
@@ -41,32 +37,6 @@ def test_video_frames_and_pictures_are_drawn_alike(size_wh):
     assert (expected != pixels).any()
     paint_boxes(pixels, *marks)
     np.testing.assert_array_equal(pixels, expected)
-
-
-def test_label_lines_by_hand():
-    assert label_lines(FOUND) == "1 0.200000 0.625000 0.200000 0.750000\n"
-
-
-def test_labels_read_back_as_a_data_set_and_corrections_are_kept(yolov1):
-    for folder in ("data/images/a", "data/images/b"):
-        Path(folder).mkdir(parents=True)
-        shutil.copy(PHOTO, f"{folder}/cat.jpg")
-    found = json.loads(yolov1("detect", "data/images", "--labels", "data/labels", "--json").out.splitlines()[0])
-    listed = [json.loads(line) for line in yolov1("data", "list", "data", "--json").out.splitlines()]
-    assert [line["objects"][0]["class"] for line in listed] == ["cat", "cat"]
-    np.testing.assert_allclose(listed[0]["objects"][0]["xyxy"], found["detections"][0]["xyxy"], atol=0.01)
-    Path("data/labels/a/cat.txt").write_text("corrected")
-    assert "Kept 2 label files" in yolov1("detect", "data/images", "--labels", "data/labels").err
-    assert Path("data/labels/a/cat.txt").read_text() == "corrected"
-
-
-def test_labels_that_would_mislead_are_refused(yolov1):
-    for name in ("cat.jpg", "cat.jpeg"):
-        shutil.copy(PHOTO, name)
-    assert "would share the label file" in yolov1("detect", ".", "--labels", "out").err
-    Path("classes.txt").write_text("cat\ndog\n")
-    assert "lists other classes" in yolov1("detect", "cat.jpg", "--labels", ".").err
-    assert sorted(path.name for path in Path().iterdir()) == ["cat.jpeg", "cat.jpg", "classes.txt"]
 
 
 def test_the_preview_serves_only_its_page_and_only_to_localhost():

@@ -3,7 +3,7 @@
 from yolov1_edge.tracking.counter import Counter
 from yolov1_edge.tracking.regions import Line, Zone
 from yolov1_edge.tracking.results import Event, Tracked
-from yolov1_edge.tracking.stages import count, track
+from yolov1_edge.tracking.stages import count, only_events, track
 from yolov1_edge.tracking.tracker import Tracker
 
-__all__ = ["Counter", "Event", "Line", "Tracked", "Tracker", "Zone", "count", "track"]
+__all__ = ["Counter", "Event", "Line", "Tracked", "Tracker", "Zone", "count", "only_events", "track"]

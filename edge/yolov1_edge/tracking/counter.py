@@ -64,5 +64,7 @@ class Counter:
             size = (box[2] - box[0]) / width, (box[3] - box[1]) / height
             if id_ in found.first_boxes and size[0] > 0 and size[1] > 0:
                 first_point = anchor_of(found.first_boxes[id_])
-                positions.append(Position(id_, found.class_names[class_id], score, box, anchor_of(box), size, first_point))
+                positions.append(
+                    Position(id_, found.class_names[class_id], score, box, anchor_of(box), size, first_point)
+                )
         return positions

@@ -6,6 +6,7 @@ import math
 from bisect import bisect_left, bisect_right
 from typing import Sequence
 
+from yolov1_edge.detections import NO_ID
 from yolov1_edge.tracking.motion import Box
 from yolov1_edge.tracking.tracklet import Sighting, Track
 
@@ -41,7 +42,7 @@ class Matching:
         waiting = dict(enumerate(tracks))
         for _, number, position in sorted(self._possible_pairs(tracks, now)):
             if number in waiting and position not in self.owners:
-                doubtful = tracks[number].id is None or self.sightings[position].score < self._conf
+                doubtful = tracks[number].id == NO_ID or self.sightings[position].score < self._conf
                 if not (doubtful and self._repeats_another(position, _SECOND_BOX_OVERLAP)):
                     self.owners[position] = waiting.pop(number)
         return list(waiting.values())
@@ -67,7 +68,7 @@ class Matching:
         pairs = []
         for number, track in enumerate(tracks):
             motion = track.motion
-            wait = _NEW_TRACK_WAITS if track.id is None else _LOST_TRACK_WAITS_A_SECOND * (now - track.last_seen)
+            wait = _NEW_TRACK_WAITS if track.id == NO_ID else _LOST_TRACK_WAITS_A_SECOND * (now - track.last_seen)
             reach = math.sqrt(_HIGHEST_COST * motion.x_spread)
             for position in self._between(motion.x - reach - motion.width, motion.x + reach):
                 box, score, class_id, colours = self.sightings[position]

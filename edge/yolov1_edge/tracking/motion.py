@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-from typing import Sequence, Tuple
+from typing import Sequence
 
-Box = Tuple[float, float, float, float]  # xyxy
+Box = Sequence[float]  # xyxy
 
 # The filter's unit of length is the box's own size, so the same figures suit near and far objects. All are variances.
 _POSITION_NOISE = 0.006  # Of a detected box's centre.
@@ -14,6 +14,7 @@ _FIRST_SPEED = 4.0  # Of a new object's speed, in sizes a second.
 _ACCELERATION = 0.05  # Added to the speed each second.
 _SWERVE = 3.0  # How much more is added while the boxes keep landing to one side of the prediction.
 _SWERVE_SECONDS = 0.3
+_FAR = 6.0
 # How long the smoothed height and shape take to follow a change. A walker's shape changes with every step.
 _HEIGHT_SECONDS = 0.2
 _SHAPE_SECONDS = 1.0
@@ -27,7 +28,7 @@ class Motion:
     Both axes are measured equally well, so they share one 2×2 covariance of position and speed.
     """
 
-    def __init__(self, box: Sequence[float]) -> None:
+    def __init__(self, box: Box) -> None:
         left, top, right, bottom = box
         self.x, self.y = (left + right) / 2, (top + bottom) / 2
         self.width, self.height = right - left, bottom - top
@@ -58,7 +59,7 @@ class Motion:
         self.x_spread = self._position_variance * area + (_X_ERROR * self.width) ** 2
         self.y_spread = self._position_variance * area + (_Y_ERROR * self.height) ** 2
 
-    def surprise(self, box: Sequence[float]) -> float:
+    def surprise(self, box: Box) -> float:
         """Return the squared distance of `box` from the prediction, in standard deviations."""
         left, top, right, bottom = box
         x_miss, y_miss = (left + right) / 2 - self.x, (top + bottom) / 2 - self.y
@@ -67,7 +68,17 @@ class Motion:
         of_size = (wider * wider + taller * taller) / (1 + self._unseen_seconds)
         return x_miss * x_miss / self.x_spread + y_miss * y_miss / self.y_spread + of_size
 
-    def correct(self, box: Sequence[float]) -> None:
+    def doubt(self) -> None:
+        """Forget the speed, when a box shows that the object has not gone where it was heading."""
+        self._position_variance += _FIRST_SPEED * self._unseen_seconds**2
+        self._covariance += _FIRST_SPEED * self._unseen_seconds
+        self._speed_variance += _FIRST_SPEED
+
+    def is_far_from(self, box: Box) -> bool:
+        x_miss, y_miss = (box[0] + box[2]) / 2 - self.x, (box[1] + box[3]) / 2 - self.y
+        return x_miss**2 / self.x_spread + y_miss**2 / self.y_spread > _FAR
+
+    def correct(self, box: Box) -> None:
         """Move towards a detected box, by as much as it is more certain than the prediction."""
         left, top, right, bottom = box
         x_miss, y_miss = (left + right) / 2 - self.x, (top + bottom) / 2 - self.y

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import Mapping
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -14,10 +13,9 @@ from yolov1_edge.tracking.regions import Line, Region
 _COLOUR = (255, 230, 0)
 
 
-def paint_region(pixels: np.ndarray, region: Region, counts: Mapping[str, int]) -> None:
+def paint_region(pixels: np.ndarray, region: Region, label: str) -> None:
     size_wh = pixels.shape[1], pixels.shape[0]
     pixels[_outline(region, size_wh)] = _COLOUR
-    label = f"{region.name}: " + ", ".join(f"{number} {word}" for word, number in counts.items())
     x, y = min(region.points, key=lambda point: point[::-1])  # The highest corner.
     paint_patches(pixels, [name_tag(label, _COLOUR, (int(x * size_wh[0]), int(y * size_wh[1])), size_wh)])
 

@@ -30,6 +30,10 @@ class Event(NamedTuple):
     direction: str | None = None  # "in" or "out", for "crossed".
     dwell: float | None = None  # The seconds spent in the zone, for "left".
 
+    def __str__(self) -> str:
+        words = [self.class_name, f"#{self.id}", self.kind, self.region, self.direction and f"going {self.direction}"]
+        return " ".join(filter(None, words)) + ("" if self.dwell is None else f" after {self.dwell:.1f} s")
+
     def to_dict(self) -> dict[str, Any]:
         fields = {
             "event": self.kind,
@@ -64,7 +68,8 @@ class Tracked(Detections):
             fields.update(counts=self.counts, counts_by_class=self.counts_by_class)
         if self.dwell:
             fields["dwell"] = {
-                zone: {str(id_): round(seconds, 3) for id_, seconds in stays.items()} for zone, stays in self.dwell.items()
+                zone: {str(id_): round(seconds, 3) for id_, seconds in stays.items()}
+                for zone, stays in self.dwell.items()
             }
         return fields
 
@@ -78,9 +83,14 @@ class Tracked(Detections):
 
         super().paint(pixels)
         for region in self.regions:
-            paint_region(pixels, region, self.counts[region.name])
+            paint_region(pixels, region, f"{region.name}: {in_words(self.counts[region.name])}")
         if self.regions:
             paint_anchors(pixels, self.scaled_to(pixels.shape[1::-1]), self.anchor_height)
+
+
+def in_words(counts: Mapping[str, int]) -> str:
+    """Return one line's or zone's counts as "3 in, 1 out" or "2 inside"."""
+    return ", ".join(f"{number} {word}" for word, number in counts.items())
 
 
 def sequence_of(frame: Frame) -> str:

@@ -6,19 +6,18 @@ import logging
 import math
 from collections import defaultdict
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
-from typing import Callable, Generator, Iterable, Iterator
-
-import numpy as np
+from typing import Callable, Collection, Generator, Iterable, Iterator
 
 from yolov1_edge.detector import Detector
-from yolov1_edge.errors import InputError, raise_error
+from yolov1_edge.errors import InputError, raise_error, unknown_name
 from yolov1_edge.images import read_image
 from yolov1_edge.sources import Source, Sources
 from yolov1_edge.sources.frame import Frame
 from yolov1_edge.tracking.counter import Counter
 from yolov1_edge.tracking.regions import Region
-from yolov1_edge.tracking.results import Tracked, sequence_of
+from yolov1_edge.tracking.results import EVENT_KINDS, Tracked, sequence_of
 from yolov1_edge.tracking.tracker import WEAK_SHARE, Tracker
 
 log = logging.getLogger(__name__)
@@ -49,7 +48,7 @@ def track(
         for frame, found in stream:
             if isinstance(frame.image, Path):
                 frame = frame._replace(seconds=numbers[frame.image] / rate, rate=rate)
-            pixels = _pixels(frame) if len(found) else None
+            pixels = read_image(frame.image, _COLOUR_PICTURE_HW).pixels if len(found) else None
             yield frame, trackers[sequence_of(frame)].update(found, frame.seconds, pixels)
 
 
@@ -62,6 +61,18 @@ def count(
     return ((frame, counters[sequence_of(frame)].update(found)) for frame, found in tracked)
 
 
+def only_events(tracked: Iterable[tuple[Frame, Tracked]], kinds: Collection[str]) -> Iterator[tuple[Frame, Tracked]]:
+    """Keep only the events of these kinds, such as ["crossed"]. Every frame still comes through."""
+    for kind in kinds:
+        if kind not in EVENT_KINDS:
+            raise unknown_name("event", kind, EVENT_KINDS)
+
+    def filtered(found: Tracked) -> Tracked:
+        return replace(found, events=tuple(event for event in found.events if event.kind in kinds))
+
+    return ((frame, filtered(found) if found.events else found) for frame, found in tracked)
+
+
 def _numbers_in_folders(sources: Sources) -> dict[Path, int]:
     """Number the images beforehand, so that one that cannot be read still takes up its time."""
     numbers = {}
@@ -71,7 +82,3 @@ def _numbers_in_folders(sources: Sources) -> dict[Path, int]:
             numbers[path] = totals[path.parent]
             totals[path.parent] += 1
     return numbers
-
-
-def _pixels(frame: Frame) -> np.ndarray:
-    return read_image(frame.image, _COLOUR_PICTURE_HW).pixels

@@ -25,7 +25,7 @@ class Position(NamedTuple):
     first_point: Point
 
     def event(self, kind: str, region: str, direction: str | None = None, dwell: float | None = None) -> Event:
-        return Event(kind, self.id, self.class_name, self.confidence, tuple(self.xyxy), region, direction, dwell)
+        return Event(kind, self.id, self.class_name, self.confidence, self.xyxy, region, direction, dwell)
 
 
 @dataclass

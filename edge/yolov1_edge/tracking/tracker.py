@@ -60,7 +60,7 @@ class Tracker:
                 matching.owners[position] = self._adopt(matching.sightings[position], just_missed)
 
         shown = list(matching.owners.values())
-        confirmed = [track for track in shown if track.id is None and self._is_convincing(track)]
+        confirmed = [track for track in shown if track.id == NO_ID and self._is_convincing(track)]
         for track in confirmed:
             track.id = self._last_id = self._last_id + 1
         shown += [track for track in unmatched if self._was_just_seen(track) and matching.hides(track.motion.box)]
@@ -78,10 +78,10 @@ class Tracker:
         kept = []
         for track in self._tracks:
             unseen = self._now - track.last_seen
-            if unseen <= (new_seconds if track.id is None else lost_seconds):
+            if unseen <= (new_seconds if track.id == NO_ID else lost_seconds):
                 track.motion.predict(step)
                 kept.append(track)
-            elif track.id is not None and unseen <= min(_RESTING_SECONDS, track.last_seen - track.resting_since):
+            elif track.id != NO_ID and unseen <= min(_RESTING_SECONDS, track.last_seen - track.resting_since):
                 track.motion = Motion(track.latest.box)
                 kept.append(track)
         self._tracks = kept
@@ -115,8 +115,8 @@ class Tracker:
             self._tracks.append(track)
         else:
             just_missed.remove(track)
-            track.motion = Motion(track.latest.box)
-            track.motion.predict(self._step)
+            if track.motion.is_far_from(sighting.box):
+                track.motion.doubt()
             track.add(sighting, self._now)
         return track
 
@@ -125,15 +125,15 @@ class Tracker:
 
     def _was_just_seen(self, track: Track) -> bool:
         longest = min(_HIDDEN_SECONDS, _HIDDEN_SHARE_OF_AGE * (track.last_seen - track.first_seen))
-        return track.id is not None and 0 < self._now - track.last_seen <= longest
+        return track.id != NO_ID and 0 < self._now - track.last_seen <= longest
 
     def _result(self, found: Detections, seconds: float, shown: list[Track], confirmed: list[Track]) -> Tracked:
-        shown = [track for track in shown if track.id is not None or track.latest.score >= self.conf]
+        shown = [track for track in shown if track.id != NO_ID or track.latest.score >= self.conf]
         shown.sort(key=lambda track: -track.latest.score)
         xyxy = np.array([track.motion.box for track in shown], np.float32).reshape(-1, 4)
         xyxy = np.minimum(np.maximum(xyxy, 0), np.array(found.size_wh * 2, np.float32))
         events = [
-            Event("appeared", track.id, found.class_names[track.class_id], track.latest.score, tuple(track.latest.box))
+            Event("appeared", track.id, found.class_names[track.class_id], track.latest.score, track.latest.box)
             for track in confirmed
         ]
         return Tracked(
@@ -143,8 +143,8 @@ class Tracker:
             found.class_names,
             found.size_wh,
             found.backend,
-            tracker_id=np.array([track.id or NO_ID for track in shown], int),
+            tracker_id=np.array([track.id for track in shown], int),
             seconds=seconds,
             events=tuple(events),
-            first_boxes={track.id: track.first_box for track in self._tracks if track.id is not None},
+            first_boxes={track.id: track.first_box for track in self._tracks if track.id != NO_ID},
         )

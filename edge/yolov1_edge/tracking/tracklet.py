@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from yolov1_edge.detections import NO_ID
 from yolov1_edge.tracking.motion import Box, Motion
 
 _COLOUR_SECONDS = 1.5  # How long a track's colours take to follow a change.
@@ -21,7 +22,7 @@ class Sighting(NamedTuple):
 
 class Track:
     def __init__(self, sighting: Sighting, now: float) -> None:
-        self.id: int | None = None  # Given when the track is confirmed.
+        self.id = NO_ID  # Until the track is confirmed.
         self.first_box, self.latest = sighting.box, sighting
         self.first_seen = self.last_seen = self.resting_since = now
         self.motion = Motion(sighting.box)
