@@ -21,12 +21,11 @@ from yolov1_tf.cli.options import print_table
 from yolov1_tf.datasets.reading import open_catalogs
 from yolov1_tf.datasets.record import Record
 from yolov1_tf.datasets.splitting import split_for_training
-from yolov1_tf.evaluation.matching import countable_classes, rank
+from yolov1_tf.evaluation.matching import countable_classes
 from yolov1_tf.evaluation.review import Review
 from yolov1_tf.evaluation.scored_images import ScoredImages
 from yolov1_tf.evaluation.scoring import SCORING_CONF, detect_all, scoring_data
 from yolov1_tf.evaluation.suspects import BADLY_PLACED, MISSING_BOX, WEIGHTS, WRONG_CLASS, find_doubts
-from yolov1_tf.evaluation.threshold import best_threshold
 from yolov1_tf.loading import load_detector
 
 IMAGES, PLANTED, LISTED = 600, 30, 45
@@ -108,7 +107,7 @@ def fit_weights(records: list[Record], each_found: list[list[Detections]]) -> di
     answers: dict[str, list[bool]] = {reason: [] for reason in WEIGHTS}
     for seed, found in enumerate(each_found * 30):
         spoiled, planted = plant(records, FITTED_MIX, seed)
-        for doubt in find_doubts(spoiled, found, best_threshold(rank(spoiled, found)).conf):
+        for doubt in find_doubts(spoiled, found):
             reason, box = planted.get(doubt.image, ("", np.zeros(4)))
             overlap = pairwise_iou(box[None], found[doubt.image].xyxy[[doubt.row]])[0, 0]
             clues[doubt.reason].append([doubt.clues.get(name, 1.0) for name in WEIGHTS[doubt.reason]])

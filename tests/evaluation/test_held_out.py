@@ -11,7 +11,7 @@ from yolov1_edge import ModelSpec
 from yolov1_edge.errors import InputError
 from yolov1_tf.datasets import splitting
 from yolov1_tf.datasets.identity import fingerprint
-from yolov1_tf.datasets.reading import open_catalogs, read_split
+from yolov1_tf.datasets.reading import catalog_photos, open_catalogs, read_split
 from yolov1_tf.datasets.seen import NOTHING_SEEN, Seen
 from yolov1_tf.datasets.splitting import split_for_training
 from yolov1_tf.demo.shapes import write_shapes
@@ -159,6 +159,14 @@ def test_validation_avoids_what_the_starting_model_has_seen(shapes):
     assert len(split_for_training(catalogs, None, None, 0, half).validation.records) == 4
     everything = Seen.of(read(shapes))
     assert names(split_for_training(catalogs, "trainval", None, 0, everything).validation) == names(first.validation)
+
+
+@pytest.mark.parametrize("val_split", [None, "val"])
+def test_background_photos_always_give_up_a_slice(shapes, val_split):
+    write_shapes(Path("photos"), {"train": 7}, seed=1)
+    catalogs = [*open_catalogs(shapes), catalog_photos("photos")]
+    validation = split_for_training(catalogs, "train", val_split, 0).validation
+    assert [bool(record.names) for record in validation.records] == [True] * 8 + [False]
 
 
 def test_a_larger_held_out_slice_includes_the_default_one(shapes, monkeypatch):

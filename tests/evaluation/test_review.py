@@ -47,12 +47,9 @@ def test_the_first_step_addresses_the_most_mistakes():
 
     assert first_step(truth(("dog", A), ("cat", B)), detected()) == "Give small objects more pixels."
     assert first_step(truth(), detected((0.3, LEFT))).startswith("Detect with `--conf 0.6")
-    assert (
-        first_step(
-            FINE, detected((0.99, [92, 0, 99, 7]), *((each.confidence, each.xyxy, each.class_name) for each in SURE))
-        )
-        == "Teach it what to ignore."
-    )
+    assert first_step(truth(("cat", RIGHT)), SURE) == "Check the suspect labels."
+    assert first_step(truth(("cat", RIGHT), ("cow", LEFT)), detected((0.9, RIGHT, "cat"))) == "Label more of cow."
+    assert next_steps(review_of([truth()], [SURE]))[0].title == "Teach it what to ignore."
     assert first_step(FINE, SURE) == "Try it on photos with nothing to find."
 
 

@@ -99,16 +99,19 @@ def _read_sources(
     validated: set[Path] = set()
     to_slice = []
     named_validation = val_split if val_split != "none" else None
-    if named_validation and not any(split_images(catalog, named_validation) for catalog in catalogs):
-        choose_split(catalogs[0], [named_validation])  # Raises, listing the splits that exist.
+    labelled = [catalog for catalog in catalogs if not catalog.is_background]
+    if named_validation and not any(split_images(catalog, named_validation) for catalog in labelled):
+        choose_split(labelled[0], [named_validation])  # Raises, listing the splits that exist.
     for catalog in catalogs:
         name, images = choose_split(catalog, [split] if split else TRAINING)
+        if (val_split or "val") in catalog.missing_splits:
+            raise InputError(catalog.missing_splits[val_split or "val"])
         known = set(images)
         separate = [image for image in split_images(catalog, val_split or "val") or [] if image not in known]
         log.info("Training on %s: split '%s', %d images", catalog.root, name, len(images))
         if separate:
             log.info("Validating on its split '%s', %d images", val_split or "val", len(separate))
-        elif not val_split:
+        elif not val_split or (named_validation and catalog.is_background):
             to_slice.append(images)
         everything += read_images(catalog, images + separate)
         trained.update(images)

@@ -9,8 +9,10 @@ from typing import NamedTuple, Sequence
 
 import numpy as np
 
+from yolov1_edge.boxes import pairwise_iou
 from yolov1_edge.images import read_image, to_pillow
 from yolov1_tf.datasets.record import Record
+from yolov1_tf.evaluation.matching import LOOSE_IOU
 
 _WIDTH, _HEIGHT = 360, 270
 _MARGIN = 1.7  # A close-up shows this many times the width and height of its subject.
@@ -44,9 +46,10 @@ def close_up(record: Record, subject: Sequence[Box]) -> Picture:
     # No closer than two screen pixels to one of the image.
     extent = np.minimum(shape * max(0.5, *(_MARGIN * (high - low) / shape)), size)
     corner = ((low + high - extent) / 2).clip(0, size - extent)
+    overlaps = pairwise_iou(record.xyxy, edges).max(axis=1)
     others = [
-        Box(xyxy, "context", name)
-        for xyxy, name in zip(record.xyxy, record.names)
+        Box(xyxy, "context", name if overlap > LOOSE_IOU else "")  # More names would hide the picture.
+        for xyxy, name, overlap in zip(record.xyxy, record.names, overlaps)
         if not any(box.style == "label" and np.array_equal(box.xyxy, xyxy) for box in subject)
     ]
     return _picture(record, np.concatenate([corner, corner + extent]), [*subject, *others])

@@ -74,9 +74,7 @@ class Review:
 
     @cached_property
     def suspects(self) -> list[Suspect]:
-        if not self.has_objects:
-            return []
-        return find_suspects(self.images.records, self.found, self.analysis.threshold.conf)
+        return find_suspects(self.images.records, self.found) if self.has_objects else []
 
     def alarms_at(self, conf: float) -> Alarms | None:
         """Return None if every image has an object."""
@@ -123,7 +121,7 @@ class Review:
             rows += [
                 ("images with nothing to find", str(alarms.images)),
                 (f"those with a false alarm at threshold {self.conf:.2f}", str(alarms.images_with_alarms)),
-                *((f"false alarms: {name}", str(count)) for name, count in alarms.by_class.most_common(5)),
+                *((f"false alarms: {name}", str(count)) for name, count in alarms.by_class.most_common()),
                 ("false alarms per 100 images", f"{alarms.per_100_images:.1f}"),
             ]
         return rows

@@ -21,7 +21,7 @@ WRONG_CLASS, MISSING_BOX, BADLY_PLACED = "wrong class", "missing box", "badly pl
 # From `python benchmarks/suspects.py --fit`, on mistakes planted in the held-out part of VOC2007 trainval.
 WEIGHTS = {
     WRONG_CLASS: {
-        "base": -5.3,
+        "base": -5.5,
         "own score": -0.8,
         "rival score": 0.6,
         "size": 0.6,
@@ -29,7 +29,7 @@ WEIGHTS = {
         "rival class nearby": 1.3,
     },
     MISSING_BOX: {
-        "base": -4.3,
+        "base": -3.4,
         "score": 1.1,
         "size": 1.1,
         "inside a label": -2.6,
@@ -38,9 +38,9 @@ WEIGHTS = {
         "own class nearby": 1.1,
         "bare image": 1.0,
     },
-    BADLY_PLACED: {"base": -5.0, "score": 1.2, "size": 1.5, "own score": -0.4, "overlap": -4.2, "crowd": -1.5},
+    BADLY_PLACED: {"base": -4.4, "score": 1.3, "size": 1.4, "own score": -0.4, "overlap": -4.2, "crowd": -1.5},
 }
-MIN_LIKELIHOOD = 0.03
+MIN_LIKELIHOOD = 0.02
 _FAINT = 0.002  # Scores under this all mean the same: nothing was seen.
 _WORTH_A_LOOK = 0.05  # A detection that scores less casts no doubt.
 _MOST_PAIRS = 1 << 22  # Of a detection and an object, in one image. Beyond it, the weakest detections are not used.
@@ -81,17 +81,16 @@ class Doubt(NamedTuple):
 
 
 class _Norms(NamedTuple):
-    """What is usual for this model and data, so that one set of weights serves all."""
+    """What is usual in this data, so that one set of weights serves any."""
 
-    conf: float  # The threshold with the best F1.
     size: float  # The median object's.
     empty_share: float  # Of the images, those with no label.
 
 
-def find_suspects(records: Sequence[Record], found: Sequence[Detections], best_conf: float) -> list[Suspect]:
-    """Return each image's most doubtful label, likeliest first. `best_conf` is the threshold with the best F1."""
+def find_suspects(records: Sequence[Record], found: Sequence[Detections]) -> list[Suspect]:
+    """Return each image's most doubtful label, likeliest first."""
     worst: dict[int, Doubt] = {}
-    for doubt in sorted(find_doubts(records, found, best_conf), key=lambda each: -each.log_odds):
+    for doubt in sorted(find_doubts(records, found), key=lambda each: -each.log_odds):
         worst.setdefault(doubt.image, doubt)
     suspects = []
     for doubt in worst.values():
@@ -105,10 +104,10 @@ def find_suspects(records: Sequence[Record], found: Sequence[Detections], best_c
     return suspects
 
 
-def find_doubts(records: Sequence[Record], found: Sequence[Detections], best_conf: float) -> Iterator[Doubt]:
+def find_doubts(records: Sequence[Record], found: Sequence[Detections]) -> Iterator[Doubt]:
     sizes = np.concatenate([record.sizes for record in records])
     empty = sum(not record.names for record in records)
-    norms = _Norms(best_conf, float(np.median(sizes)), (empty + 1) / (len(records) + 1))
+    norms = _Norms(float(np.median(sizes)), (empty + 1) / (len(records) + 1))
     for image, (record, detections) in enumerate(zip(records, found)):
         most = _MOST_PAIRS // max(1, len(record.names))
         if len(detections):
@@ -142,8 +141,8 @@ class _Scene:
             if untaught or self.record.difficult[target] or rivals[row, target] < _FAINT:
                 continue
             clues = {
-                "own score": self._strength(own_scores[target]),
-                "rival score": self._strength(rivals[row, target]),
+                "own score": _logit(own_scores[target]),
+                "rival score": _logit(rivals[row, target]),
                 "size": self._bigness(sizes[target]),
                 "own class nearby": float((self.true_class == self.true_class[target]).sum() > 1),
                 "rival class nearby": float(self.same_class[row].any()),
@@ -174,7 +173,7 @@ class _Scene:
         for row in rows[self.best_own_overlap[rows] > LOOSE_IOU].tolist():
             target = int(self.own_overlap[row].argmax())
             clues = {
-                "own score": self._strength(own_scores[target]),
+                "own score": _logit(own_scores[target]),
                 "overlap": float(self.overlap[row, target]),
                 "crowd": math.log(np.count_nonzero(self.own_overlap[row])),
             }
@@ -189,11 +188,7 @@ class _Scene:
         return (self.scores[:, None] * (self.own_overlap >= overlap)).max(axis=0)
 
     def _clues_of(self, row: int) -> dict[str, float]:
-        return {"score": self._strength(self.scores[row]), "size": self._bigness(self.sizes[row])}
-
-    def _strength(self, score: float) -> float:
-        """Return how far a score is above the model's best threshold, in log-odds."""
-        return _logit(score) - _logit(self.norms.conf)
+        return {"score": _logit(self.scores[row]), "size": self._bigness(self.sizes[row])}
 
     def _bigness(self, size: float) -> float:
         return math.log(min(max(size / self.norms.size, 0.1), 3))
