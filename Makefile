@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEVICE_TESTS := -m pytest tests/device -p no:cacheprovider
 
-.PHONY: install demo test test-slow test-py38 test-py313 test-aarch64
+.PHONY: install demo test test-slow test-guides test-py38 test-py313 test-aarch64
 
 install: .venv/installed
 
@@ -18,21 +18,25 @@ test: .venv/installed
 test-slow: .venv/installed
 	$(BIN)/pytest -m slow -s
 
+# The Pi's and the Jetson's install commands. SYSTEMS=bookworm tests one; all need Python 3.8 and 3.10 to 3.13.
+test-guides: .venv/installed
+	$(BIN)/pytest tests/device/test_guides.py -m install -k '$(SYSTEMS)'
+
 # The device side alone, as a Jetson and a new Pi have it. PYENV_VERSION matters only where pyenv supplies Python.
 test-py38:
 	PYENV_VERSION=3.8 python3.8 -m venv .venv-py38
-	.venv-py38/bin/pip install --quiet --editable '.[tflite,video]' pytest
+	.venv-py38/bin/pip install --quiet --editable '.[tflite,video,mqtt]' pytest
 	.venv-py38/bin/python $(DEVICE_TESTS)
 
 test-py313:
 	PYENV_VERSION=3.13 python3.13 -m venv .venv-py313
-	.venv-py313/bin/pip install --quiet --editable '.[litert,video]' pytest
+	.venv-py313/bin/pip install --quiet --editable '.[litert,video,mqtt]' pytest
 	.venv-py313/bin/python $(DEVICE_TESTS)
 
-test-aarch64: .venv-aarch64/python
+test-aarch64: .venv-aarch64/installed
 	.venv-aarch64/python $(DEVICE_TESTS)
 
-.venv-aarch64/python: tests/device/make_aarch64.sh
+.venv-aarch64/installed: tests/device/make_aarch64.sh
 	PYTHON=$(PYTHON) $< .venv-aarch64
 
 .venv/installed: pyproject.toml constraints.txt

@@ -14,7 +14,7 @@ def raise_error(error: InputError) -> None:
 
 
 def missing_extra(package: str, extra: str) -> InputError:
-    return InputError(f"{package} is not installed. It comes with an extra. In a clone, run: pip install '.[{extra}]'")
+    return InputError(f"{package} is not installed. To add it, run this in your clone: pip install '.[{extra}]'")
 
 
 def check_classes(names: Iterable[str], known: Collection[str]) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from yolov1_edge.images import ImageLike, Picture, read_image
-from yolov1_edge.resizing import opencv, resize, resize_bilinear  # noqa: F401
+from yolov1_edge.resizing import resize
 from yolov1_edge.spec import ModelSpec
 
 PAD_VALUE = 114

@@ -52,6 +52,7 @@ class ModelSpec:
     tile: int = 0  # The width of the tiles that it was trained on, in the image's own pixels; 0 is whole images.
     voting: bool = False  # Whether NMS averages each kept box with those that it suppresses.
     standalone: bool = False  # Whether the file decodes and suppresses boxes by itself.
+    hidden_classes: int = 0  # Class channels after the named ones, which share the softmax but are never reported.
 
     def __post_init__(self) -> None:
         sizes = (*self.input_hw, *self.grid_hw, self.boxes_per_cell, self.stride + 1)
@@ -59,6 +60,8 @@ class ModelSpec:
             raise InputError(f"Input size, grid and boxes per cell must be positive whole numbers: {sizes[:-1]}.")
         if not self.class_names or not all(isinstance(name, str) for name in self.class_names):
             raise InputError("A model needs at least one class, and class names must be text.")
+        if type(self.hidden_classes) is not int or self.hidden_classes < 0:
+            raise InputError(f"Expected a whole number of hidden classes, not {self.hidden_classes}.")
         if self.resize not in RESIZE_MODES or self.coding not in CODINGS:
             raise InputError(f"Expected resize in {RESIZE_MODES} and coding in {CODINGS}.")
         if {len(self.output_scale), len(self.output_offset)} not in ({0}, {self.channels}):
@@ -83,7 +86,7 @@ class ModelSpec:
 
     @property
     def layout(self) -> CellLayout:
-        return CellLayout(self.boxes_per_cell, len(self.class_names), self.class_sets)
+        return CellLayout(self.boxes_per_cell, len(self.class_names) + self.hidden_classes, self.class_sets)
 
     @property
     def channels(self) -> int:

@@ -1,17 +1,17 @@
 #!/bin/sh
-# Unpack Debian Bookworm's arm64 Python, numpy and Pillow, which are a Pi's, and write FOLDER/python to emulate them.
+# Unpack Debian Bookworm's arm64 Python and packages, which are a Pi's, and write FOLDER/python to emulate them.
 # Needs the Debian or Ubuntu packages mmdebstrap and qemu-user-static. This shows correctness, never speed.
 set -eu
 checkout=$(cd "$(dirname "$0")/../.." && pwd)
 mkdir -p "$1"
 folder=$(cd "$1" && pwd)
 root=$folder/root
-rm -rf "$root"
+packages=$folder/packages
+rm -rf "$root" "$packages" "$folder/wheel"
 
 mmdebstrap --quiet --variant=extract --architectures=arm64 --skip=check/qemu \
-    --include=python3,python3-numpy,python3-pil,python3-yaml,python3-tqdm,python3-pytest bookworm "$root"
-"${PYTHON:-python3}" -m pip install --quiet --upgrade --target "$folder/packages" --no-deps --python-version 3.11 \
-    --platform manylinux_2_27_aarch64 --constraint "$checkout/constraints.txt" ai-edge-litert
+    --include=python3,python3-numpy,python3-pil,python3-yaml,python3-pytest,python3-pip,python3-av,python3-opencv \
+    bookworm "$root"
 
 # LiteRT crashes unless /proc/cpuinfo describes an ARM processor. This is a Pi 4's core.
 mkdir -p "$root/proc"
@@ -26,6 +26,12 @@ cat >"$folder/python" <<SCRIPT
 #!/bin/sh
 exec qemu-aarch64-static -cpu cortex-a72 -L "$root" -0 "$folder/python" \\
     -E "LD_LIBRARY_PATH=$libraries/blas:$libraries/lapack" -E "PYTHONHOME=$root/usr" \\
-    -E "PYTHONPATH=$checkout:$checkout/edge:$folder/packages" "$root/usr/bin/python3.11" "\$@"
+    -E "PYTHONPATH=$checkout:$checkout/edge:$packages/local/lib/python3.11/dist-packages" "$root/usr/bin/python3.11" "\$@"
 SCRIPT
 chmod +x "$folder/python"
+
+# Bookworm's own pip chooses the dependencies, over Bookworm's own packages. The tests use the checkout's code.
+"${PYTHON:-python3}" -m pip wheel --quiet --no-deps --wheel-dir "$folder/wheel" "$checkout"
+"$folder/python" -m pip install --no-compile --no-warn-script-location --prefix "$packages" \
+    "$(echo "$folder"/wheel/*.whl)[litert,mqtt]"
+touch "$folder/installed"

@@ -1,7 +1,9 @@
+import configparser
 import json
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -13,8 +15,9 @@ from yolov1_tf.device.processor import Processor
 
 PI_4 = Processor("Raspberry Pi 4 Model B", "aarch64", 4, ("asimd",))
 PI_5 = Processor("Raspberry Pi 5 Model B", "aarch64", 4, ("asimd", "asimddp"))
-WORKING = {"detection": "litert", "cv2": "4.6.0 with GStreamer", "picamera2": "loads"}
+WORKING = {"detection": "litert", "cv2": "4.6.0 with GStreamer", "av": "18.1.1", "picamera2": "loads"}
 HEALTHY = Installation(PI_5, (3, 11), 64, "2.36", {"numpy": "1.24.2", "ai-edge-litert": "2.4.1"}, WORKING)
+REPLACED = {"ai-edge-litert": "2.4.1", "numpy": "2.4.6"}
 OLDER = {"tflite-runtime": "2.14.0", "numpy": "1.24.2"}
 
 
@@ -35,7 +38,11 @@ def without(name):
         ({"bits": 32}, "error", "32-bit", "[tflite]"),
         ({"pip_refuses": True}, "note", "pip will not install", "venv"),
         ({"apt_picamera2": True, "working": without("picamera2")}, "warning", "cannot see", "--system-site-packages"),
-        ({"failing": {"picamera2": "numpy.dtype size changed"}}, "error", "system's own numpy", "uninstall numpy"),
+        ({"versions": {**OLDER, "numpy": "1.17.4"}, "python": (3, 8)}, "error", "too old", "numpy>=1.23.2,<2"),
+        ({"versions": REPLACED, "failing": {"picamera2": "dtype size"}}, "error", "own numpy", "uninstall numpy"),
+        ({"versions": REPLACED, "failing": {"cv2": "_ARRAY_API"}}, "error", "own numpy", "uninstall numpy"),
+        ({"failing": {"picamera2": "No module named 'libcamera'"}}, "error", "libcamera", "--reinstall"),
+        ({"working": without("av"), "failing": {"av": "PyAV 10.0.0 is too old"}}, "warning", "PyAV", "--upgrade av"),
         ({"working": without("cv2")}, "note", "OpenCV is not installed", "apt install python3-opencv"),
         ({"processor": PI_4}, "note", "dot product", "bench"),
         ({"jetson": True}, "warning", "only a Jetson's CPU", "--onnx"),
@@ -43,7 +50,7 @@ def without(name):
             {"jetson": True, "working": {**WORKING, "onnxruntime": "CUDA", "cv2": "5.1.0 without GStreamer"}},
             *("warning", "no GStreamer", "pip uninstall opencv"),
         ),
-        ({"failing": {"detection": "Illegal instruction"}}, "error", "Illegal instruction", "[litert]"),
+        ({"failing": {"detection": "Illegal instruction"}}, "error", "Illegal instruction", "new virtual environment"),
     ],
 )
 def test_each_trap_gets_its_cause_and_fix(changes, level, cause, fix):
@@ -77,6 +84,26 @@ def test_an_unusable_standard_output_gives_no_traceback(redirection, status, lin
     command = f"'{sys.executable}' -m yolov1_tf detect '{PHOTO}' --json {redirection}"
     child = subprocess.run(command, shell=True, capture_output=True, text=True)
     assert (child.returncode, len(child.stderr.splitlines())) == (status, lines)
+
+
+def test_what_a_native_library_prints_stays_out_of_the_json():
+    script = """
+import ctypes, sys
+from yolov1_tf.cli import info_command, main
+describe = info_command.run
+info_command.run = lambda args: (ctypes.CDLL(None).puts(b"GST_ARGUS: Starting"), describe(args))[1]
+sys.exit(main(["info", "--json"]))
+"""
+    child = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    assert "class_names" in json.loads(child.stdout)
+    assert "GST_ARGUS" in child.stderr
+
+
+def test_the_pi_s_service_can_write_where_it_starts():
+    unit = configparser.ConfigParser()
+    guide = (Path(__file__).parents[2] / "docs" / "raspberry-pi.md").read_text(encoding="utf-8")
+    unit.read_string(guide.split("```ini")[1].split("```")[0])
+    assert unit["Service"]["WorkingDirectory"] == f"/home/{unit['Service']['User']}"
 
 
 def test_info_describes_int8_and_keras_files(yolov1):

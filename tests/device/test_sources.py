@@ -236,5 +236,5 @@ def test_without_pyav_a_video_says_what_to_install():
     script = "import sys; sys.modules['av'] = None; from yolov1_tf.cli import main; sys.exit(main(sys.argv[1:]))"
     child = subprocess.run([sys.executable, "-c", script, "detect", "a.mp4", PHOTO], capture_output=True, text=True)
     assert child.returncode == 1
-    assert "pip install 'av>=12.3'" in child.stderr
+    assert "pip install --upgrade av" in child.stderr
     assert "cat" in child.stdout

@@ -94,6 +94,12 @@ def test_raw_streams_are_videos_whatever_their_suffix(name, copy):
     assert times(shutil.copy(VIDEOS / name, copy)) == [number / 25 for number in range(10)]
 
 
+def test_a_title_that_is_not_utf_8_does_no_harm():
+    path = write_video(Path("a.mp4"), [CAT])
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"Caf\xe9"))
+    assert times(path) == [0]
+
+
 def test_text_is_not_taken_for_a_video(yolov1):
     Path("notes.txt").write_text("A line of text.\n" * 100)
     assert "notes.txt is not a readable image" in yolov1("detect", "notes.txt").err

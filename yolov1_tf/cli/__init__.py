@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import argparse
 import importlib
-import io
 import logging
 import os
 import sys
 import warnings
+from contextlib import nullcontext
 from typing import Any, NoReturn, Sequence
 
 from PIL.Image import DecompressionBombWarning
 
 from yolov1_edge.addresses import is_address, shown
 from yolov1_edge.errors import InputError, missing_extra
+from yolov1_tf.cli.streams import abandon_output, only_our_output, prepare_streams
 
 COMMANDS = {
     "demo": "run the whole job in miniature, with no download",
@@ -67,9 +68,7 @@ def add_command(commands: argparse._SubParsersAction, name: str, summary: str) -
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    _replace_closed_streams()
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # A file's name need not be valid text.
+    prepare_streams()
     warnings.simplefilter("ignore", DecompressionBombWarning)  # Images have a limit of our own, MAX_PIXELS.
     for logger in (log, logging.getLogger("yolov1_edge")):
         logger.handlers, logger.propagate = [logging.StreamHandler()], False
@@ -88,7 +87,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             parser.exit(2, parser.format_help())
         args = parser.parse_args(arguments)
         _refuse_misplaced_addresses(args)
-        status = args.run(args) or 0
+        with only_our_output() if getattr(args, "json", False) else nullcontext():
+            status = args.run(args) or 0
         sys.stdout.flush()
         return status
     except InputError as error:
@@ -104,18 +104,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         log.error("error: %s. Check the path, its permissions and the free space.", cause)
     except KeyboardInterrupt:
         log.error("Interrupted.")
-    try:
-        sys.stdout.flush()
-    except OSError:  # Python would try again as it exits, and complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    abandon_output()
     return 1
-
-
-def _replace_closed_streams() -> None:
-    """Discard what goes to a stream that was closed, as by `>&-`. Or the next file opened would get its output."""
-    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
-        if getattr(sys, name) is None:
-            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
 
 
 def _refuse_misplaced_addresses(args: argparse.Namespace) -> None:

@@ -23,6 +23,7 @@ _PROBES = {
     "assert 'cat' in found.class_name, 'the shipped model misses its cat'; print(found.backend)",
     "cv2": "import cv2; has = cv2.videoio_registry.hasBackend(cv2.CAP_GSTREAMER);"
     "print(cv2.__version__, 'with' if has else 'without', 'GStreamer')",
+    "av": "from yolov1_edge.pyav import import_av; print(import_av().__version__)",
     "onnxruntime": "import onnxruntime as runtime; print(runtime.__version__, *runtime.get_available_providers())",
     "picamera2": "import picamera2; print('loads')",
 }

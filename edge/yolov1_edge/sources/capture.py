@@ -11,7 +11,7 @@ from typing import Any, Iterator
 
 import numpy as np
 
-from yolov1_edge.errors import InputError, missing_extra
+from yolov1_edge.errors import InputError
 from yolov1_edge.resizing import opencv
 from yolov1_edge.sources.live import Pictures
 
@@ -24,7 +24,7 @@ def quiet_opencv() -> Any:
     """Return cv2 with its logs turned off, since they print pipelines with their passwords."""
     cv2 = opencv()
     if cv2 is None:
-        raise missing_extra("OpenCV, which USB cameras and GStreamer pipelines need,", "video")
+        raise InputError("USB cameras and GStreamer pipelines need OpenCV. `yolov1 doctor` says how to get it here.")
     (cv2 if hasattr(cv2, "setLogLevel") else cv2.utils.logging).setLogLevel(0)
     return cv2
 

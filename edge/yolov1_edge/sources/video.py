@@ -12,7 +12,7 @@ import numpy as np
 from yolov1_edge.deep_images import to_eight_bits
 from yolov1_edge.errors import InputError
 from yolov1_edge.images import MAX_PIXELS
-from yolov1_edge.pyav import Converter, import_av
+from yolov1_edge.pyav import Converter, import_av, open_for_reading
 from yolov1_edge.sources.frame import Frame
 from yolov1_edge.sources.live import TIMEOUT_SECONDS, Pictures, StillPicture
 
@@ -97,7 +97,7 @@ def _opened(location: str) -> Iterator[Any]:
     options = {"rtsp_flags": "prefer_tcp"} if remote else {}  # Over UDP, a busy network damages frames.
     timeout = TIMEOUT_SECONDS if remote else None
     try:
-        with av.open(location, options=options, timeout=timeout, metadata_errors="replace") as container:
+        with open_for_reading(location, options=options, timeout=timeout) as container:
             if not container.streams.video or container.streams.video[0].codec_context is None:
                 raise _Unreadable("it has no pictures that FFmpeg can decode")
             yield container
@@ -173,7 +173,7 @@ class _Reader:
             return []
 
     def _upright_rgb(self, frame: Any) -> np.ndarray:
-        # Before release 14, PyAV gives the rotation with the stream.
+        # Before release 14.1, PyAV gives the rotation with the stream.
         degrees = frame.rotation if hasattr(frame, "rotation") else self._stream.side_data.get("DISPLAYMATRIX", 0)
         turns = round(degrees / 90) % 4
         if frame.format.name.startswith("gray1"):  # 10 to 16 bits.
