@@ -31,7 +31,7 @@ def write_video(path, pictures, rate=10, codec="mpeg4", **options):
     av = pytest.importorskip("av")
     with av.open(str(path), "w", container_options=options) as container:
         stream = container.add_stream(codec, Fraction(str(rate)), options={"b": "2M"})
-        stream.height, stream.width = pictures[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = pictures[0].shape[:2]
         for number, picture in enumerate(pictures):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")
             frame.pts = number

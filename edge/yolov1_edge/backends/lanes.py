@@ -7,7 +7,7 @@ from typing import Callable, Sequence
 
 import numpy as np
 
-from yolov1_edge.backends import Backend
+from yolov1_edge.backends.interface import Backend
 
 
 class Lanes:

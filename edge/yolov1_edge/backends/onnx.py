@@ -14,7 +14,7 @@ from typing import Any, Callable, Sequence
 import numpy as np
 
 from yolov1_edge import checksum
-from yolov1_edge.backends import Backend, check_shapes
+from yolov1_edge.backends.interface import Backend, check_shapes
 from yolov1_edge.errors import InputError, missing_extra
 from yolov1_edge.spec import SPEC_NAME, ModelSpec
 

@@ -57,7 +57,7 @@ class VideoWriter:
                 self._start = seconds
             stored, order = as_stored(pixels)
             frame = self._av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(stored), _PIXEL_FORMATS[order])
-            frame = self._convert(frame, "yuv420p", width=self._stream.width, height=self._stream.height)
+            frame = self._convert(frame, "yuv420p", width=self._encoder.width, height=self._encoder.height)
             tick = max(self._tick + 1, round((seconds - self._start) * _TICKS_A_SECOND))
             frame.pts, frame.time_base = tick, Fraction(1, _TICKS_A_SECOND)
             for packet in self._stream.encode(frame):
@@ -85,8 +85,9 @@ class VideoWriter:
         self._closing.callback(self._container.close)
         self._container.metadata["comment"] = DRAWING_MARK
         self._stream = self._container.add_stream("libx264", _NOMINAL_RATE, options=dict(_H264_OPTIONS))
-        self._stream.width, self._stream.height = width + width % 2, height + height % 2  # Browsers need even sizes.
-        self._stream.time_base = self._stream.codec_context.time_base = Fraction(1, _TICKS_A_SECOND)
+        self._encoder = self._stream.codec_context
+        self._encoder.width, self._encoder.height = width + width % 2, height + height % 2  # Browsers need even sizes.
+        self._stream.time_base = self._encoder.time_base = Fraction(1, _TICKS_A_SECOND)
 
     def _sync(self) -> None:
         os.fsync(self._file.fileno())

@@ -117,7 +117,7 @@ class _Reader:
         self._stream.thread_type = threads
         self._stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
         self._av, self._convert = import_av(), Converter()
-        self._seconds_read = 0.0
+        self._packets_read, self._seconds_read = 0, 0.0
         self.damaged = False  # Whether the decoder has refused a packet.
         self.undecoded = 0  # Packets read, less the frames that came of them.
         rate = float(self._stream.average_rate or self._stream.guessed_rate or 0)
@@ -139,11 +139,11 @@ class _Reader:
         kind, stream = self._container.format.name.split(",")[0], self._stream
         if kind == "avi":  # FFmpeg shortens the duration of an AVI file that was cut off, but not its count.
             stated = stream.frames / self.rate
-        elif kind == "mov" and stream.duration:
+        elif kind == "mov" and stream.duration and self._packets_read < stream.frames:
             stated = float(stream.duration * stream.time_base)
         elif kind in ("matroska", "flv") and self._container.duration:
             stated = self._container.duration / self._av.time_base
-        else:  # Other formats only estimate their length.
+        else:  # The file is whole, or its format only estimates a length.
             return 0.0
         return stated - self._seconds_read - 1 / self.rate
 
@@ -156,6 +156,7 @@ class _Reader:
                     end = float((stamp + (packet.duration or 0)) * packet.time_base)
                     self._seconds_read = max(self._seconds_read, end)
                 if packet.size and packet.stream.index == self._stream.index:
+                    self._packets_read += 1
                     self.undecoded += not packet.is_discard
                     yield packet
         except self._av.FFmpegError:
