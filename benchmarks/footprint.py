@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Callable, Iterator
 
 from PIL import Image
+from results import save_results
 
 from yolov1_edge import Detector
 from yolov1_edge.backends.tflite import import_runtime
@@ -54,7 +55,7 @@ def encoded(picture: Image.Image) -> bytes:
     return buffer.getvalue()
 
 
-def startup() -> None:
+def startup() -> dict[str, float]:
     bare = [sys.executable, "-c", f"import numpy, PIL.Image, {import_runtime()[1].__name__}"]
     times: list[list[float]] = [[], []]
     for _ in range(15):
@@ -64,9 +65,11 @@ def startup() -> None:
             samples.append(time.perf_counter() - began)
     imports, whole = (1000 * statistics.median(samples) for samples in times)
     print(f"Bare import {imports:.0f} ms; start to exit with one result {whole:.0f} ms: {whole / imports:.2f}x")
+    return {"bare_import_ms": imports, "one_result_ms": whole}
 
 
-def memory(model: str, frames: int) -> None:
+def memory(model: str, frames: int) -> dict[int, float]:
+    megabytes = {}
     still = encoded(Image.open(PHOTO).resize((160, 120)))
     with camera(lambda _: still, 1000) as address:
         command = [*DETECT, address, "--model", model, "--threads", "1", "--json"]
@@ -75,12 +78,14 @@ def memory(model: str, frames: int) -> None:
             for count, _ in enumerate(itertools.islice(child.stdout, frames), 1):
                 if count == 1000 or count % max(1, frames // 5) == 0:
                     resident = re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())[0]
-                    print(f"After {count} frames: {int(resident) * 1024 / 1e6:.1f} MB", flush=True)
+                    megabytes[count] = int(resident) * 1024 / 1e6
+                    print(f"After {count} frames: {megabytes[count]:.1f} MB", flush=True)
             child.terminate()
             child.stdout.read()
+    return megabytes
 
 
-def age(model: str, seconds: int = 30) -> None:
+def age(model: str, seconds: int = 30) -> dict[str, dict[str, float]]:
     """A frame's shade tells when it was sent, so the socket's and the decoder's queues are measured too."""
     shades = [encoded(Image.new("L", (640, 480), 8 * shade + 4).convert("RGB")) for shade in range(_SHADES)]
     sent: list[float] = []
@@ -95,23 +100,23 @@ def age(model: str, seconds: int = 30) -> None:
             assert frame.number is not None and frame.pixels[0, 0, 0] // 8 == frame.number % _SHADES
             ages.append(1000 * (time.monotonic() - sent[frame.number]))
             time.sleep(0.2)
-    halves = (f"{statistics.median(half):.0f} (most {max(half):.0f})" for half in (ages[5:75], ages[75:]))
-    print(
-        "Milliseconds from sending to boxes, at 30 frames a second in and 5 out: first half {}, second {}".format(
-            *halves
-        )
-    )
+    halves = {"first half": ages[5 : len(ages) // 2], "second half": ages[len(ages) // 2 :]}
+    figures = {name: {"median": statistics.median(half), "most": max(half)} for name, half in halves.items()}
+    print("Milliseconds from sending to boxes, at 30 frames a second in and 5 out:")
+    for name, each in figures.items():
+        print(f"  {name}: median {each['median']:.0f}, at most {each['most']:.0f}")
+    return figures
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="edge-s", help="for the streams (default: %(default)s)")
-    parser.add_argument("--frames", type=int, default=100_000, help="0 skips the streams, which need OpenCV")
+    parser.add_argument("--frames", type=int, default=100_000, help="0 skips the streams, which need PyAV")
     args = parser.parse_args()
-    startup()
+    figures: dict[str, object] = {"start_up": startup(), "model": args.model}
     if args.frames:
-        age(args.model)
-        memory(args.model, args.frames)
+        figures.update(age_ms=age(args.model), megabytes_after_frames=memory(args.model, args.frames))
+    save_results("footprint", figures)
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import argparse
 
 import cv2
 import numpy as np
+from results import save_results
 from tqdm import tqdm
 
 from yolov1_edge import Detections, Detector
@@ -39,11 +40,12 @@ def main() -> None:
 
     inputs = (pixels for pair in ordered_map(prepare, tqdm(records, disable=None, leave=False)) for pixels in pair)
     found = list(detector.map(inputs))
-    rows = []
+    scores = {}
     for offset, title in enumerate(PATHS):
         restored = [_at_size(each, record.size_wh) for each, record in zip(found[offset :: len(PATHS)], records)]
-        rows.append([title, f"{100 * score_detections(records, restored, 'voc07').map:.2f}"])
-    print_table(rows)
+        scores[title] = score_detections(records, restored, "voc07").map
+    print_table([[title, f"{100 * score:.2f}"] for title, score in scores.items()])
+    save_results("shortcuts", {"model": args.model, "images": len(records), "map": scores})
 
 
 def _at_size(found: Detections, size_wh: tuple[int, int]) -> Detections:

@@ -14,8 +14,8 @@ from tqdm import tqdm
 
 from yolov1_edge.detector import Detector
 from yolov1_edge.images import read_image, to_pillow
-from yolov1_edge.preprocessing import fit
 from yolov1_edge.resizing import resize
+from yolov1_edge.tiling import network_inputs
 from yolov1_tf.datasets.photo import PHOTO
 from yolov1_tf.device.processor import memory_mb
 from yolov1_tf.loading import load_detector
@@ -54,10 +54,10 @@ def stage_milliseconds(detector: Detector, source: Path | bytes | np.ndarray) ->
         marks.append(time.perf_counter())
         return result
 
-    picture = lap(read_image(source, detector.spec.input_hw))
-    pixels, placement = lap(fit(picture, detector.spec))
-    (output,) = lap(detector.infer([pixels]))
-    lap(detector.decoder.detections(output, placement, detector.conf, detector.iou))
+    picture = lap(read_image(source, None if detector.tile else detector.spec.input_hw))
+    pixels, placements = zip(*lap(network_inputs(picture.pixels, detector.spec, detector.tile)))
+    outputs = lap(detector.infer(pixels))
+    lap(detector.decode(outputs, placements))
     return 1000 * np.diff(marks)
 
 

@@ -4,9 +4,6 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import Callable, Protocol, Sequence
-
-import numpy as np
 
 from yolov1_edge.addresses import shown
 from yolov1_edge.backends.interface import Backend

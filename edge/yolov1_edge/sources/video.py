@@ -114,7 +114,7 @@ class _Reader:
 
     def __init__(self, container: Any, threads: str) -> None:
         self._container, self._stream = container, container.streams.video[0]
-        self._stream.thread_type = threads
+        self._stream.codec_context.thread_type = threads
         self._stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
         self._av, self._convert = import_av(), Converter()
         self._packets_read, self._seconds_read = 0, 0.0
