@@ -45,7 +45,7 @@ def jpeg_decoding(photos: Sequence[Path]) -> dict[str, float]:
         "ours": lambda path: read_image(path, whole).pixels,
         "OpenCV": lambda path: cv2.imread(str(path), cv2.IMREAD_COLOR_RGB),
     }
-    assert all(np.array_equal(*(way(path) for way in ways.values())) for path in photos)
+    assert all(np.array_equal(ways["ours"](path), ways["OpenCV"](path)) for path in photos)
     return race(dict(ways), photos)
 
 
