@@ -110,6 +110,13 @@ def test_damage_anywhere_in_a_model_file_is_refused(model):
                 load_detector(path)
 
 
+def test_a_damaged_file_without_a_checksum_gets_a_message():
+    content = (Path(__file__).parents[1] / "fixtures" / "format-2" / "best-int8.tflite").read_bytes()
+    Path("old.tflite").write_bytes(content[:510] + bytes(512) + content[1022:])
+    with pytest.raises(InputError, match=r"cannot (load|run) old\.tflite"):
+        Detector("old.tflite")(PHOTO)
+
+
 def test_an_onnx_file_is_checked_too():
     onnx, path = pytest.importorskip("onnx"), Path("a.onnx")
     model = onnx.load(Path(__file__).parents[1] / "fixtures" / "format-2" / "best.onnx")

@@ -21,5 +21,5 @@ class StandaloneBackend(TFLiteBackend):
     def run(self, pixels: Sequence[np.ndarray]) -> np.ndarray:
         """Return (1, rows, 6): top, left, bottom and right in fractions of the input, then the class and the score."""
         self._input()[0] = pixels[0]
-        self.interpreter.invoke()
+        self._invoke()
         return np.dstack([self.interpreter.get_tensor(index) for index in self._outputs])

@@ -41,7 +41,7 @@ class TFLiteBackend:
     batch_size = 1
 
     def __init__(self, path: Path, spec: ModelSpec, content: bytes, threads: int, delegate: str | None = None) -> None:
-        self.spec = spec
+        self.spec, self._path = spec, path
         self.name, runtime = import_runtime()
         self.twin: Callable[[], Backend] | None = None
         if threads > 1 and not delegate and len(content) < _MAX_TWIN_BYTES:
@@ -77,8 +77,14 @@ class TFLiteBackend:
             np.bitwise_xor(pixels[0], 128, out=self._input()[0].view(np.uint8))
         else:
             np.multiply(pixels[0], np.float32(1 / 255), out=self._input()[0])
-        self.interpreter.invoke()
+        self._invoke()
         return self.interpreter.get_tensor(self._output_index)
+
+    def _invoke(self) -> None:
+        try:
+            self.interpreter.invoke()
+        except RuntimeError as error:  # A damaged file from before the checksum may load, and fail only here.
+            raise InputError(f"{self.name} cannot run {self._path} ({error}). Convert or copy it again.") from error
 
 
 def _load_delegate(runtime: Any, library: str) -> Any:
