@@ -1,6 +1,6 @@
 """Convert one model by every method, and score each file on the test split.
 
-python benchmarks/quantization.py edge-s --data VOCdevkit --split trainval --out methods
+python benchmarks/quantization.py edge-s --data VOCdevkit --out methods
 """
 
 from __future__ import annotations
@@ -9,26 +9,27 @@ import argparse
 import logging
 import time
 import zlib
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterator
 from unittest import mock
 
+from results import save_results
+
 from yolov1_tf.cli.options import print_table
-from yolov1_tf.evaluation.analysis import analyse
-from yolov1_tf.evaluation.bootstrap import resampled_ap
 from yolov1_tf.evaluation.comparison import compare
-from yolov1_tf.evaluation.report import write_report
 from yolov1_tf.export.conversion import convert
 from yolov1_tf.loading import float_model_path
+from yolov1_tf.models import framework
 
-PLAIN = "int8 min-max"  # With the two refinements turned off.
+UNREFINED = "int8 min-max"
 METHODS: dict[str, dict[str, Any]] = {
     "fp32": {"precision": "fp32"},
     "fp16": {"precision": "fp16"},
     "onnx": {"precision": "onnx"},
-    PLAIN: {},
+    UNREFINED: {},
     "int8": {},
+    "int8 standalone": {"standalone": True},
     "int8 qat": {"qat": True},
     "int8 prune 0.5": {"prune": 0.5},
 }
@@ -38,37 +39,43 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", help="a run, a .keras file or a shipped model")
     parser.add_argument("--data", required=True)
-    parser.add_argument("--split", help="the split to calibrate on (default: the run's training images, else train)")
-    parser.add_argument("--out", type=Path, required=True, help="a folder for the files and a report")
+    parser.add_argument("--split", help="the split to calibrate on (default: train)")
+    parser.add_argument("--out", type=Path, required=True, help="a folder for the files")
+    parser.add_argument("--only", nargs="+", choices=METHODS, default=list(METHODS), metavar="METHOD")
     args = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("yolov1_tf").setLevel(logging.INFO)
-    files, seconds = [float_model_path(args.model)], [""]
-    for name, options in METHODS.items():
-        out, began = args.out / f"{name.replace(' ', '-')}.{'onnx' if name == 'onnx' else 'tflite'}", time.monotonic()
-        plain = mock.patch.multiple("yolov1_tf.export.rounding", correct_biases=mock.Mock(), UNCLIPPED_PERCENT=100)
-        with plain if name == PLAIN else nullcontext():
-            files.append(convert(args.model, data=[args.data], split=args.split, out=out, **options))
-        seconds.append(f"{time.monotonic() - began:.0f}")
+    framework.start()  # So that the first conversion's time does not include it.
 
-    comparison = compare(files, [args.data])
-    changes = [["", ""]] + [
-        ["{:+.2f} ({:+.2f} to {:+.2f})".format(*(100 * x for x in each.map)), f"{each.agreement.mean_score_gap:.4f}"]
-        for each in comparison.differences
-    ]
-    rows = [["", "mAP", "difference (95%)", "score gap", "MB", "compressed", "ms", "conversion, s"]]
-    for name, file, result, change, took in zip(["keras", *METHODS], files, comparison.results, changes, seconds):
-        sizes = (f"{size / 1e6:.1f}" for size in (result.size_bytes, len(zlib.compress(file.read_bytes()))))
-        rows.append([name, f"{100 * result.score.map:.2f}", *change, *sizes, f"{result.latency_ms:.1f}", took])
-    print_table(rows)
-    write_report(comparison, args.out / "report.html")
+    files, figures = [float_model_path(args.model)], [{"method": "keras"}]
+    for name in args.only:
+        out = args.out / f"{name.replace(' ', '-')}.{'onnx' if name == 'onnx' else 'tflite'}"
+        began = time.monotonic()
+        with without_refinements() if name == UNREFINED else nullcontext():
+            files.append(convert(args.model, data=args.data, split=args.split, out=out, max_drop=100, **METHODS[name]))
+        figures.append({"method": name, "conversion, s": f"{time.monotonic() - began:.0f}"})
 
-    found, began = comparison.results[0].found, time.monotonic()
-    rankings = analyse(comparison.records, found, comparison.metric).rankings
-    scored = time.monotonic()
-    resampled_ap(rankings, comparison.metric)
-    print(f"{sum(map(len, found))} detections: scoring {scored - began:.1f} s, ", end="")
-    print(f"bootstrap {time.monotonic() - scored:.1f} s a model")
+    comparison = compare(files, args.data)
+    for row, file, result in zip(figures, files, comparison.results):
+        row["mAP"] = f"{100 * result.score.map:.2f}"
+        row["MB"] = f"{result.size_bytes / 1e6:.1f}"
+        row["compressed"] = f"{len(zlib.compress(file.read_bytes())) / 1e6:.1f}"
+        row["ms"] = f"{result.latency_ms:.1f}" if result.latency_ms else ""
+    for row, difference in zip(figures[1:], comparison.differences):
+        row["difference (95%)"] = str(difference.map)
+        row["score gap"] = f"{difference.agreement.mean_score_gap:.4f}"
+    columns = ["method", "mAP", "difference (95%)", "score gap", "MB", "compressed", "ms", "conversion, s"]
+    print_table([columns, *([row.get(column, "") for column in columns] for row in figures)])
+    save_results("quantization", {"model": args.model, "metric": comparison.metric, "methods": figures})
+
+
+@contextmanager
+def without_refinements() -> Iterator[None]:
+    """Give every tensor its full range, and leave the biases alone."""
+    full_ranges = mock.patch("yolov1_tf.export.int8.ranges.UNCLIPPED_PERCENT", 100)
+    same_biases = mock.patch("yolov1_tf.export.int8.quantizing.with_corrected_bias", lambda node, mean: node)
+    with full_ranges, same_biases:
+        yield
 
 
 if __name__ == "__main__":

@@ -1,42 +1,75 @@
+"""Conversion from end to end: which images it takes, what it refuses, and what the file then says of itself."""
+
+import json
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 from PIL import Image
+from squares import SPEC, scene, square_finder, write_squares
 
 from yolov1_edge import Detector, InputError, ModelSpec
-from yolov1_edge.backends import find_model
-from yolov1_tf.datasets.formats.voc import VOC_CLASSES
 from yolov1_tf.datasets.photo import PHOTO
-from yolov1_tf.export import conversion, rounding, tflite
-from yolov1_tf.export.calibration import Images, draw_samples, find_images
-from yolov1_tf.export.folding import Node
+from yolov1_tf.datasets.reading import open_catalogs, read_split
+from yolov1_tf.datasets.seen import Seen
+from yolov1_tf.evaluation.scoring import evaluate
+from yolov1_tf.export import converter, self_check
+from yolov1_tf.export.calibration import calibration_inputs
+from yolov1_tf.export.conversion import convert
+from yolov1_tf.export.graph.running import as_images
+from yolov1_tf.export.images import choose_images
+from yolov1_tf.export.tuning import job
+from yolov1_tf.export.writers import tflite
 from yolov1_tf.loading import load_detector
+from yolov1_tf.models.network import Network
+from yolov1_tf.runs.folder import Run
 from yolov1_tf.runs.settings import Settings
-from yolov1_tf.training.starting_point import starting_network
+from yolov1_tf.training.losses.imitation import ImitationLoss
+
+FIXTURES = Path(__file__).parent / "fixtures"
 
 
 @pytest.fixture(scope="module")
-def small(tmp_path_factory):
-    """The shipped weights at a size that is quick to convert, and varied unlabelled photos."""
-    folder = tmp_path_factory.mktemp("small")
-    starting_network(Settings(model="edge-m", size="72"), VOC_CLASSES).save(folder / "cats.keras")
-    (folder / "photos").mkdir()
-    with Image.open(PHOTO) as photo:
-        for number in range(20):
-            photo.rotate(18 * number, translate=(number, 0)).save(folder / f"photos/{number}.png")
-    return folder
+def data(tmp_path_factory):
+    return write_squares(tmp_path_factory.mktemp("squares"), {"train": 30, "val": 24, "test": 6})
 
 
-def assert_one_xnnpack_partition(model):
+@pytest.fixture(scope="module")
+def save_model():
+    """Save the square finder, with changes to its spec."""
+    model = square_finder().model
+
+    def save(path="model.keras", **changes):
+        Network(model, replace(SPEC, **changes)).save(Path(path))
+        return Path(path)
+
+    return save
+
+
+def pictures(data, split):
+    return sorted((data / "images" / split).iterdir())
+
+
+def records(data, split):
+    return read_split(open_catalogs(data), split).records
+
+
+def seen(*paths):
+    return Seen.of_files(paths).to_text()
+
+
+def assert_one_xnnpack_partition(model, allowed=()):
     interpreter = Detector(model).backend.interpreter
     (source,), (result,) = interpreter.get_input_details(), interpreter.get_output_details()
     operations = interpreter._get_ops_details()
     (partition,) = [operation for operation in operations if operation["op_name"] == "DELEGATE"]
     assert source["index"] in partition["inputs"]
     assert list(partition["outputs"]) == [result["index"]]
-    assert not {"MUL", "QUANTIZE", "DEQUANTIZE"} & {operation["op_name"] for operation in operations}
+    assert not {"MUL", "QUANTIZE", "DEQUANTIZE"} & {operation["op_name"] for operation in operations} - {*allowed}
     assert {np.dtype(tensor["dtype"]).name for tensor in interpreter.get_tensor_details()} == {"int8", "int32"}
     assert source["quantization"] == (pytest.approx(1 / 255), -128)
 
@@ -46,123 +79,219 @@ def test_a_shipped_model_is_one_integer_xnnpack_partition(model):
     assert_one_xnnpack_partition(model)
 
 
-@pytest.mark.parametrize("precision", ["fp32", "onnx"])
-def test_float_files_and_keras_agree_on_photos(request, precision):
-    photos = [PHOTO, *sorted((Path(request.config.rootpath.parent) / "shared/data/voc-sample").rglob("*.jpg"))[:8]]
-    original, converted = load_detector("edge-s:float"), Detector(conversion.convert("edge-s", precision))
-    for photo in photos:
-        expected, actual = original(photo), converted(photo)
-        assert actual.class_id.tolist() == expected.class_id.tolist()
-        np.testing.assert_allclose(actual.xyxy, expected.xyxy, atol=1e-3 * min(expected.size_wh))
-        np.testing.assert_allclose(actual.confidence, expected.confidence, atol=1e-3)
+def test_importing_convert_starts_no_framework():
+    script = (
+        "import sys; from yolov1_tf.models import framework; framework.keep_freed_memory = framework.start = None;"
+        "from yolov1_tf.export.conversion import convert; print({'keras', 'tensorflow'} & {*sys.modules})"
+    )
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"
 
 
-@pytest.mark.parametrize(("kind", "message"), [("none", "no images"), ("black", "blank"), ("same", "all alike")])
-def test_useless_calibration_images_are_refused(yolov1, kind, message):
+def test_a_shipped_model_converts_to_onnx_with_no_data():
+    expected, actual = load_detector("edge-n:float", 0.05)(PHOTO), Detector(convert("edge-n", "onnx"), 0.05)(PHOTO)
+    assert actual.backend == "onnxruntime-cpu"
+    assert actual.class_id.tolist() == expected.class_id.tolist() != []
+    np.testing.assert_allclose(actual.xyxy, expected.xyxy, atol=0.05)
+    np.testing.assert_allclose(actual.confidence, expected.confidence, atol=1e-4)
+
+
+def test_int8_keeps_the_accuracy_and_the_memory_and_checks_only_unseen_images(yolov1, data, save_model):
+    memory = seen(*pictures(data, "train"), *pictures(data, "val")[:5])
+    copy = shutil.copytree(data, "moved")
+    status, out, err = yolov1("convert", save_model(seen=memory), "--int8", "--data", copy)
+    assert (status, out) == (0, "model-int8.tflite\n")
+    assert "Leaving out 5 " in err
+    assert "the 19 labelled images that the model was not trained on" in err
+    assert "goes from 100.0 to 100.0" in err
+    assert_one_xnnpack_partition("model-int8.tflite", allowed=["QUANTIZE"])  # That one joins the branches' ranges.
+    spec = ModelSpec.read(Path("model-int8.tflite"))
+    assert (spec.seen, spec.conversion) == (memory, "int8")
+    assert evaluate("model-int8.tflite", data).map == 1
+
+
+def test_a_real_loss_over_the_limit_replaces_nothing_until_the_limit_is_raised(yolov1, data, save_model):
+    """At a smaller size, a square fills only a part of a cell."""
+    command = ("convert", save_model(), "--onnx", "--data", data, "--size", "48x64", "--out", "a.onnx")
+    Path("a.onnx").write_text("precious")
+    status, _, err = yolov1(*command)
+    assert status == 1
+    assert "loses more than 2 points" in err
+    assert "goes from 100.0 to" in err
+    assert sorted(path.name for path in Path().iterdir()) == ["a.onnx", "model.keras"]
+    assert Path("a.onnx").read_text() == "precious"
+
+    assert yolov1(*command, "--max-drop", 100).status == 0
+    spec = Detector("a.onnx").spec
+    assert (spec.input_hw, spec.grid_hw, spec.conversion) == ((64, 48), (4, 3), "onnx 48x64")
+
+
+def test_a_loss_that_may_be_chance_passes_with_a_warning(yolov1, save_model, monkeypatch):
+    def missing_one(detector, records, detect=self_check._detect):
+        found = detect(detector, records)
+        return found if detector.backend.name == "keras" else [found[0][:0], *found[1:]]
+
+    monkeypatch.setattr(self_check, "_detect", missing_one)
+    few = write_squares(Path("few"), {"train": 1, "val": 8})
+    status, _, err = yolov1("convert", save_model(), "--onnx", "--data", few)
+    assert status == 0
+    assert "cannot tell it from chance" in err
+
+
+def test_a_broken_conversion_replaces_nothing(yolov1, save_model, monkeypatch):
+    def normalised_twice(model, fold=converter.fold):
+        nodes = fold(model)
+        nodes[0].weights[0] /= 255
+        return nodes
+
+    monkeypatch.setattr(converter, "fold", normalised_twice)
+    Path("model.tflite").write_text("precious")
+    status, _, err = yolov1("convert", save_model(), "--fp16", "--out", "model.tflite")
+    assert status == 1
+    assert "strays from" in err
+    assert Path("model.tflite").read_text() == "precious"
+
+
+def test_a_model_calibrated_on_black_images_is_refused_even_past_the_first_guard(data, save_model, monkeypatch):
+    monkeypatch.setattr(converter, "calibration_inputs", lambda *_: [np.zeros((64, 64, 3), np.uint8)] * 2)
+    with pytest.raises(InputError, match="strays from"):
+        convert(save_model(), data=data)
+    assert not list(Path().glob("*.tflite"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "message"), [("none", "no images"), ("black", "blank"), ("same", "all alike"), ("empty", "finds nothing")]
+)
+def test_useless_calibration_images_are_refused(yolov1, save_model, kind, message):
     Path("photos").mkdir()
     for number in range(0 if kind == "none" else 5):
-        (Image.new("RGB", (40, 40)) if kind == "black" else Image.open(PHOTO)).save(f"photos/{number}.png")
-    status, _, err = yolov1("convert", "edge-s", "--int8", "--data", "photos")
+        random = np.random.default_rng(number * (kind != "same"))
+        image = Image.new("RGB", (40, 40)) if kind == "black" else scene(random, objects=3 * (kind == "same"))[0]
+        image.save(f"photos/{number}.png")
+    status, _, err = yolov1("convert", save_model(), "--int8", "--data", "photos")
     assert status == 1
     assert message in err
     assert not list(Path().glob("*.tflite"))
 
 
-def test_a_broken_conversion_replaces_nothing(yolov1, monkeypatch):
-    def normalised_twice(model, fold=conversion.fold):
-        nodes = fold(model)
-        nodes[1].weights[0] /= 255
-        return nodes
-
-    monkeypatch.setattr(conversion, "fold", normalised_twice)
-    Path("model.tflite").write_text("precious")
-    status, _, err = yolov1("convert", "edge-s", "--fp16", "--out", "model.tflite")
-    assert status == 1
-    assert "strays from" in err
-    assert [path.read_text() for path in Path().iterdir()] == ["precious"]
-
-
-def test_a_model_calibrated_on_black_images_is_refused_even_past_the_first_guard(yolov1, small, monkeypatch):
-    def blackened(*arguments, draw=conversion.draw_samples):
-        return draw(*arguments)._replace(calibration=[np.zeros((72, 72, 3), np.uint8)] * 2)
-
-    monkeypatch.setattr(conversion, "draw_samples", blackened)
-    status, _, err = yolov1("convert", small / "cats.keras", "--int8", "--data", small / "photos", "--out", "a.tflite")
-    assert status == 1
-    assert "strays from" in err
-    assert not list(Path().iterdir())
+def test_where_nothing_scores_well_the_best_boxes_are_compared_all_the_same(yolov1, save_model):
+    Path("photos").mkdir()
+    scene(np.random.default_rng(0), objects=0)[0].save("photos/empty.png")
+    status, _, err = yolov1("convert", save_model(), "--onnx", "--data", "photos")
+    assert status == 0
+    assert "20 of 20 boxes agree" in err
 
 
 def test_a_letterbox_s_bars_do_not_disguise_black_images():
-    paths = [Path(f"{height}.png") for height in range(10, 40, 5)]
-    for path in paths:
-        Image.new("RGB", (64, int(path.stem))).save(path)
-    spec = ModelSpec("test", ("a",), (64, 64), (2, 2), 1, resize="letterbox")
+    Path("photos").mkdir()
+    for height in range(10, 40, 5):
+        Image.new("RGB", (64, height)).save(f"photos/{height}.png")
+    spec = replace(SPEC, resize="letterbox")
     with pytest.raises(InputError, match="blank"):
-        draw_samples(Images(paths, [], []), spec, calibrating=True)
+        calibration_inputs(choose_images(Path("a.keras"), spec, ["photos"], None, True), spec)
 
 
-def test_check_images_are_never_calibrated_or_tuned_on_and_test_images_are_never_used(shapes):
-    spec = ModelSpec("test", ("a",), (32, 32), (2, 2), 1)
-    samples = draw_samples(find_images(Path("a.keras"), [shapes], None), spec, calibrating=True)
-    assert {path.name[:5] for path in samples.tuning} == {"train"}
-    assert {sample.path.name[:3] for sample in samples.check if sample.labels} == {"val"}
-    assert samples.validated
-    assert not {sample.path for sample in samples.check} & {*samples.tuning}
-    assert not {sample.pixels.tobytes() for sample in samples.check} & {each.tobytes() for each in samples.calibration}
-    assert not draw_samples(find_images(Path("a.keras"), [shapes], "trainval"), spec, calibrating=True).validated
+@pytest.mark.parametrize(
+    ("split", "counts"), [(None, (24, 24, 6)), ("trainval", (24, 24, 6)), ("val", (10, 12, 2)), ("test", (5, 24, 1))]
+)
+def test_no_image_both_calibrates_and_checks(data, split, counts):
+    images = choose_images(Path("a.keras"), SPEC, [data], split, True)
+    assert (len(images.examples), len(images.validation), len(images.spare)) == counts
+    assert {record.path.parent.name for record in images.validation} == {"val"}
+    used = [*images.examples, *(record.path for record in images.check)]
+    assert len(set(used)) == len(used)
+    assert any(path.parent.name == "test" for path in used) == (split == "test")
 
 
-def test_an_operation_too_new_for_a_jetson_is_refused(monkeypatch):
-    content = find_model("edge-s").read_bytes()
-    tflite.check_versions(content)
-    monkeypatch.setitem(tflite.NEWEST_VERSIONS, "CONV_2D", 2)
-    with pytest.raises(InputError, match="CONV_2D version 3"):
-        tflite.check_versions(content)
+def test_data_that_the_model_never_saw_gives_labelled_images_even_without_a_validation_split(data):
+    other = write_squares(Path("other"), {"train": 20}, seed=1)
+    spec = replace(SPEC, seen=seen(*pictures(data, "train")))
+    assert len(choose_images(Path("a.keras"), spec, [other], None, True).validation) == 4
+    spec = replace(SPEC, seen=seen(*pictures(other.resolve(), "train")))
+    assert not choose_images(Path("a.keras"), spec, [other], None, True).validation
 
 
-def test_a_range_clips_rare_peaks_but_only_so_far():
-    common = [[-1.0] * 20, [8.0] * 20]
-    assert rounding.choose_range(np.hstack([common, [[-1], [10]]])) == (0, 8)
-    assert rounding.choose_range(np.hstack([common, [[10], [20]]])) == pytest.approx((-7, 14))
-    assert rounding.choose_range(np.hstack([common, [[10], [20]]]), clip=False) == (-10, 20)
+def test_a_run_whose_data_has_moved_asks_for_it_and_still_knows_what_it_saw(yolov1, shapes):
+    """This run is from before models carried that knowledge, so it lists its images by their old paths."""
+    shutil.copytree(FIXTURES / "format-2", "run")
+    for file in (Path("run/settings.yaml"), Path("run/split.json")):
+        file.write_text(file.read_text().replace("SHAPES", Path("gone").resolve().as_posix()))
+    assert "have moved. Give them with --data" in yolov1("convert", "run", "--int8").err
+    spec = Detector(convert("run", "onnx", shapes, out="elsewhere/a.onnx")).spec
+    assert Seen.from_text(spec.seen).recognises(records(shapes, "train")).all()
+    assert not Seen.from_text(spec.seen).recognises(records(shapes, "val")).any()
 
 
-def test_bias_correction_by_hand():
-    # The step is 1/127, so 0.3 is stored as 38/127, and an input of 10 loses 10 × (0.3 - 38/127).
-    kernel = np.array([[1.0], [0.3]], np.float32)
-    node = Node("dense", "Dense", ["images"], {}, (1,), [kernel, np.zeros(1, np.float32)], "relu")
-    mean = np.array([2, 10], np.float32)
-    rounding.correct_biases([node], {"images": rounding.Activations(0, 10, mean, mean**2)})
-    assert node.weights[1] == pytest.approx(10 * (0.3 - 38 / 127), abs=1e-6)
+def test_background_images_raise_the_threshold(data, save_model):
+    """Dim squares score up to 0.8, and the labelled ones over 0.95. Only the background photos show dim ones."""
+    Path("empty").mkdir()
+    for number, level in enumerate(range(110, 126, 2)):
+        pixels = np.array(scene(np.random.default_rng(number), objects=0)[0])
+        pixels[:16, :16, 0] = level
+        Image.fromarray(pixels).save(f"empty/{number}.png")
+    empty = sorted(Path("empty").resolve().iterdir())
+    highest = max(load_detector(save_model())(path).confidence[0] for path in empty)
+    assert Detector(convert("model.keras", "onnx", data)).conf < highest
+
+    run = Run(Path("run"))
+    run.path.mkdir()
+    run.save_settings(Settings(data=(str(data),), background=(str(empty[0].parent),)))
+    split = {"train": pictures(data, "train"), "validation": pictures(data, "val") + empty}
+    run.split_file.write_text(json.dumps(split, default=str))
+    save_model(run.best)
+    assert Detector(convert("run", "onnx")).conf > highest
 
 
-def test_pruning_and_qat_reach_the_exported_file(yolov1, small):
-    options = ("--data", small / "photos", "--qat", "--prune", 0.1, "--steps", 6, "--out", "a.tflite")
-    status, _, err = yolov1("convert", small / "cats.keras", "--int8", *options)
+def test_a_tiled_model_is_calibrated_and_checked_on_tiles(yolov1, save_model):
+    """In a whole frame a square is a sixteenth of a cell, and nothing would be found."""
+    large = write_squares(Path("large"), {"train": 5, "val": 3}, side=16, objects=12)
+    spec = replace(SPEC, tile=64)
+    inputs = calibration_inputs(choose_images(Path("a.keras"), spec, [large], None, True), spec)
+    assert len(inputs) == 4 * (1 + 5 * 5)
+    assert (inputs[0] >= 150).sum() >= 8 * 8  # The first holds an object at full size, or is the whole frame.
+    status, _, err = yolov1("convert", save_model(tile=64), "--int8", "--data", large)
+    assert status == 0, err
+    converted = Detector("model-int8.tflite")
+    assert converted.tile == 64
+    assert len(converted(pictures(large, "val")[0])) >= 9
+
+
+def test_another_size_keeps_the_scale_of_the_tiles(save_model):
+    assert Detector(convert(save_model(tile=200), "onnx", size="96x64")).spec.tile == 300
+
+
+def test_pruning_and_qat_reach_the_exported_file(yolov1, data, save_model, monkeypatch):
+    jobs = []
+    monkeypatch.setattr(converter, "tune", lambda each: jobs.append(each) or job.tune(each))
+    monkeypatch.setattr(job, "QAT_RATE", 1e-3)  # The real rate needs hundreds of steps to show.
+    monkeypatch.setattr(job, "PRUNING_RATE", 0)  # So that QAT has something to repair.
+    model = save_model(seen=seen(PHOTO))
+    status, _, err = yolov1("convert", model, "--int8", "--data", data, "--qat", "--prune", 0.7, "--steps", 40)
     assert status == 0, err
     assert err.count("MB compressed") == 2
-    assert_one_xnnpack_partition("a.tflite")
-    detector = Detector("a.tflite")
-    assert detector.spec.conversion == "int8 qat pruned10"
-    assert sum(share for _, share in detector.spec.layer_errors) == pytest.approx(1, abs=0.01)
-    interpreter = detector.backend.interpreter
-    (largest,) = [tensor for tensor in interpreter.get_tensor_details() if list(tensor["shape"]) == [1280, 1, 1, 320]]
-    assert (interpreter.get_tensor(largest["index"]) == 0).mean() == pytest.approx(0.1, abs=0.02)
+    tuned = Detector("model-int8-qat-pruned70.tflite")
+    interpreter = tuned.backend.interpreter
+    (largest,) = [tensor for tensor in interpreter.get_tensor_details() if list(tensor["shape"]) == [16, 16, 16, 3]]
+    assert (interpreter.get_tensor(largest["index"]) == 0).mean() == pytest.approx(0.7, abs=0.02)
 
+    pixels = [np.array(Image.open(path)) for path in pictures(data, "val")]
+    qat = jobs[1]
+    tflite.save(tflite.to_tflite(qat.nodes, "int8", qat.ranges, pixels), qat.spec, Path("before.tflite"))
+    wanted = Network.load(model).model(as_images(pixels))
+    before, after = (
+        float(ImitationLoss(SPEC)(wanted, each.decoder.values(each.infer(pixels))))
+        for each in (Detector("before.tflite"), tuned)
+    )
+    assert after < 0.9 * before
 
-def test_a_cropped_grid_converts_to_onnx(small):
-    photo = small / "photos/0.png"
-    converted = Detector(conversion.convert(small / "cats.keras", "onnx", out=Path("a.onnx")), conf=0.05)
-    assert converted(photo).backend == "onnxruntime-cpu"
-    np.testing.assert_allclose(converted(photo).xyxy, load_detector(small / "cats.keras", 0.05)(photo).xyxy, atol=0.05)
-    model = onnx.load("a.onnx")
-    onnx.checker.check_model(model, full_check=True)
-    assert [entry.version for entry in model.opset_import] == [13]
+    memory = Seen.from_text(tuned.spec.seen)
+    assert memory.recognises(records(data, "train")).sum() == 24  # The other six were kept for the check.
+    assert not memory.recognises(records(data, "val")).any()
+    assert set(memory.keys) > set(Seen.of_files([PHOTO]).keys)
 
 
 def test_convert_says_what_is_missing(yolov1):
     assert "no run under runs/" in yolov1("convert", "--int8").err
     assert "Give them with --data" in yolov1("convert", "edge-s", "--int8").err
-    assert yolov1("convert", "edge-s").status == 2
-    assert yolov1("convert", "edge-s", "--fp16", "--qat").status == 2
+    assert "ends in .tflite" in yolov1("convert", "edge-s", "--fp32", "--out", "a.onnx").err
+    for wrong in ([], ["--fp16", "--qat"], ["--onnx", "--standalone"], ["--int8", "--max-drop=nan"], ["--size=9"]):
+        assert yolov1("convert", "edge-s", *wrong).status == 2

@@ -17,24 +17,20 @@ import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
-from yolov1_tf.datasets.record import Dataset, Record
-from yolov1_tf.datasets.splitting import decode_all
-from yolov1_tf.export.folding import Node
-from yolov1_tf.export.graph import apply, run_graph, variables, with_weights
-from yolov1_tf.export.tuning import Job
+from yolov1_tf.export.graph.node import Node
+from yolov1_tf.export.graph.running import FloatStep, as_images, run_graph
+from yolov1_tf.export.tuning.job import BATCH_SIZE, Job
 from yolov1_tf.models.framework import keep_freed_memory, silenced
-from yolov1_tf.models.presets import preset_of
 from yolov1_tf.training.inputs.batches import Batches
 from yolov1_tf.training.losses.imitation import ImitationLoss
-from yolov1_tf.training.recipes import RECIPES, cosine_schedule
+from yolov1_tf.training.plan import cosine_schedule
+from yolov1_tf.training.recipes import RECIPES
 
 with silenced(2):
     import tensorflow_model_optimization as tfmot
     import tf_keras
 
-BATCH_SIZE = 8
-# Shares of a weight's typical size. The paper's networks have ten times the inputs to a unit, and take a tenth.
-QAT_RATE, PRUNING_RATE = 2e-5, 7e-4
+_MEASURED_BATCHES = 8
 _WARM_UP_STEPS = 30  # Adam's first steps are all of full size.
 MIN_PRUNED_WEIGHTS = 8192  # Smaller layers hold little of the file and much of the accuracy.
 _QUANTIZERS, _SPARSITY = tfmot.quantization.keras.quantizers, tfmot.sparsity.keras
@@ -60,7 +56,7 @@ class NodeLayer(tf_keras.layers.Layer, tfmot.sparsity.keras.PrunableLayer):
             self.gain = tf.Variable(gain * (kernel != 0), False, dtype=tf.float32)  # What was pruned stays zero.
 
     def call(self, inputs: Any) -> tf.Tensor:
-        return apply(self.node, self.node_weights(), *tf.nest.flatten(inputs))
+        return self.node.run(self.node_weights(), *tf.nest.flatten(inputs))
 
     def node_weights(self) -> list[tf.Tensor]:
         if not self.node.weights:
@@ -98,69 +94,79 @@ class Int8(tfmot.quantization.keras.QuantizeConfig):
         return {"low": self.low, "high": self.high}
 
 
-def run(job: Job) -> list[Node]:
-    layers: dict[str, NodeLayer] = {}
-    kernels: dict[str, tf.Variable] = {}
+def run(job: Job, rate: float) -> list[Node]:
+    """Return the job's nodes with their new weights."""
+    unlabelled = [
+        replace(record, xyxy=np.zeros((0, 4)), names=(), difficult=np.zeros(0, bool)) for record in job.records
+    ]
+    with closing(Batches(unlabelled, job.spec, BATCH_SIZE, 0, None)) as batches:
+        sizes = _input_sizes(job, batches) if job.sparsity else {}
+        layers = {node.name: NodeLayer(node, sizes.get(node.name, 1.0)) for node in job.nodes}
+        kernels = {name: layer.kernel for name, layer in layers.items() if layer.node.weights}
 
-    def add_layer(node: Node, *inputs: Any) -> Any:
-        pruned = bool(job.sparsity) and _is_prunable(node)
-        layer = layers[node.name] = NodeLayer(node, _input_sizes(node, job) if pruned else 1.0)
-        if node.weights:
-            kernels[node.name] = layer.kernel
-        if pruned:
-            end = max(1, job.steps // 2)  # The second half recovers.
-            frequency = max(1, end // 25)
-            schedule = _SPARSITY.PolynomialDecay(0.0, job.sparsity, 0, end - end % frequency, frequency=frequency)
-            layer = _SPARSITY.prune_low_magnitude(layer, schedule)
-        elif not job.sparsity and node.sets_range:
-            layer = tfmot.quantization.keras.QuantizeWrapperV2(layer, Int8(*job.activations[node.name][:2]))
-        return layer(list(inputs) if inputs[1:] else inputs[0])
+        def add_layer(node: Node, *inputs: Any) -> Any:
+            return _wrapped(layers[node.name], job)(list(inputs) if len(inputs) > 1 else inputs[0])
 
-    images = tf_keras.Input((*job.spec.input_hw, 3), BATCH_SIZE)
-    twin = tf_keras.Model(images, run_graph(job.nodes, images, add_layer)[job.nodes[-1].name])
-    _train(twin, [*kernels.values(), *(layers[name].bias for name in kernels)], job)
+        images = tf_keras.Input((*job.spec.input_hw, 3), BATCH_SIZE)
+        twin = tf_keras.Model(images, run_graph(job.nodes, images, add_layer)[job.nodes[-1].name])
+        _train(twin, [*kernels.values(), *(layers[name].bias for name in kernels)], job, rate, batches)
     for name, kernel in kernels.items():
         layers[name].kernel = kernel  # The wrapper left a rounded copy there.
     return [replace(node, weights=[each.numpy() for each in layers[node.name].node_weights()]) for node in job.nodes]
 
 
-def _train(twin: Any, weights: Sequence[tf.Variable], job: Job) -> None:
-    spec, original = job.spec, with_weights(variables(job.original))
+def _wrapped(layer: NodeLayer, job: Job) -> Any:
+    """Have a layer rounded or pruned as it trains, if the job calls for that."""
+    if layer.node.name in job.ranges:
+        return tfmot.quantization.keras.QuantizeWrapperV2(layer, Int8(*job.ranges[layer.node.name]))
+    if job.sparsity and _is_pruned(layer.node):
+        end = max(1, job.steps // 2)  # The second half recovers.
+        frequency = max(1, end // 25)
+        schedule = _SPARSITY.PolynomialDecay(0.0, job.sparsity, 0, end - end % frequency, frequency=frequency)
+        return _SPARSITY.prune_low_magnitude(layer, schedule)
+    return layer
+
+
+def _train(twin: Any, weights: Sequence[tf.Variable], job: Job, rate: float, batches: Batches) -> None:
+    spec, original = job.spec, FloatStep(job.original)
     loss, augment = ImitationLoss(spec), RECIPES["edge"].augmentation
     optimizer = tf_keras.optimizers.Adam(beta_2=0.99, jit_compile=False)
-    peak = (PRUNING_RATE if job.sparsity else QAT_RATE) * preset_of(spec.architecture).tuning_rate
 
     @tf.function(autograph=False)
     def step(batch: Any) -> tf.Tensor:
         images, _ = augment(batch)
         wanted = run_graph(job.original, images, original)[job.original[-1].name]
         with tf.GradientTape() as tape:
-            value = loss(wanted, twin(images, training=True) * (spec.output_scale or 1.0) + (spec.output_offset or 0.0))
+            output = twin(images, training=True)
+            value = loss(wanted, output * (spec.output_scale or 1.0) + (spec.output_offset or 0.0))
         optimizer.apply_gradients(zip(tape.gradient(value, weights), weights))
         return value
 
     pruner = _SPARSITY.UpdatePruningStep()
     pruner.set_model(twin)
     pruner.on_train_begin()
-    unlabelled = [Record(path, (1, 1), np.zeros((0, 4)), (), np.zeros(0, bool)) for path in job.images]
-    records = decode_all(Dataset(unlabelled[: BATCH_SIZE * job.steps]))[0].records
-    with closing(Batches(records, spec, BATCH_SIZE, 0, None)) as batches:
-        progress = tqdm(range(job.steps), "Pruning" if job.sparsity else "Training for int8", disable=None, leave=False)
-        for number in progress:
-            pruner.on_train_batch_begin(number)
-            optimizer.learning_rate = peak * cosine_schedule(number / job.steps) * min(1, (number + 1) / _WARM_UP_STEPS)
-            progress.set_postfix_str(f"loss {step(batches.at(number)):.3f}", False)
+    progress = tqdm(range(job.steps), "Pruning" if job.sparsity else "Training for int8", disable=None, leave=False)
+    for number in progress:
+        pruner.on_train_batch_begin(number)
+        optimizer.learning_rate = rate * cosine_schedule(number / job.steps) * min(1, (number + 1) / _WARM_UP_STEPS)
+        progress.set_postfix_str(f"loss {step(batches.at(number)):.3f}", False)
     pruner.on_epoch_end(0)  # Zeroes the pruned weights, which the last update moved.
 
 
-def _is_prunable(node: Node) -> bool:
-    return node.kind in ("Conv2D", "Dense") and node.weights[0].size >= MIN_PRUNED_WEIGHTS
+def _is_pruned(node: Node) -> bool:
+    return node.prunable and node.weights[0].size >= MIN_PRUNED_WEIGHTS
 
 
-def _input_sizes(node: Node, job: Job) -> np.ndarray:
-    squares = job.activations[node.inputs[0]].mean_square
-    sizes = np.sqrt(squares.reshape(-1, squares.shape[-1]).mean(axis=0))
-    return sizes + 0.1 * sizes.mean() + 1e-6
+def _input_sizes(job: Job, batches: Batches) -> dict[str, np.ndarray]:
+    """Return the RMS of each input channel, for the nodes that are to be pruned."""
+    step, pruned = FloatStep(job.nodes), list(filter(_is_pruned, job.nodes))
+    squares: dict[str, list[np.ndarray]] = {node.name: [] for node in pruned}
+    for number in range(_MEASURED_BATCHES):
+        tensors = run_graph(job.nodes, as_images(batches.at(number).pixels), step)
+        for node in pruned:
+            squares[node.name].append(np.square(tensors[node.inputs[0]]).reshape(-1, node.input_shape[-1]).mean(axis=0))
+    sizes = {name: np.sqrt(np.mean(each, axis=0)) for name, each in squares.items()}
+    return {name: size + 0.1 * size.mean() + 1e-6 for name, size in sizes.items()}  # No channel counts for nothing.
 
 
 if __name__ == "__main__":
@@ -168,4 +174,4 @@ if __name__ == "__main__":
     tf.get_logger().setLevel("ERROR")
     keep_freed_memory()
     file = Path(sys.argv[1])
-    file.write_bytes(pickle.dumps(run(pickle.loads(file.read_bytes()))))
+    file.write_bytes(pickle.dumps(run(*pickle.loads(file.read_bytes()))))

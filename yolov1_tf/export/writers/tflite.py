@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from pathlib import Path
 from typing import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -10,78 +11,54 @@ import tensorflow as tf
 from ai_edge_litert import schema_py_generated as schema
 
 from yolov1_edge.errors import InputError
-from yolov1_tf.export.folding import INPUT, Node
-from yolov1_tf.export.graph import apply, run_graph, variables
-from yolov1_tf.export.rounding import Activations, with_range
+from yolov1_edge.spec import ModelSpec
+from yolov1_tf.export.graph.node import INPUT, Node
+from yolov1_tf.export.graph.operations import OPERATIONS
+from yolov1_tf.export.graph.running import FloatStep, as_images, run_graph
+from yolov1_tf.export.int8.ranges import Range
 from yolov1_tf.models.framework import silenced
 
 # The newest version of each operation that tflite-runtime 2.13, a Jetson's on Python 3.8, reads.
 NEWEST_VERSIONS = {
-    "ADD": 5,
-    "CONCATENATION": 3,
-    "CONV_2D": 7,
-    "DEPTHWISE_CONV_2D": 7,
-    "DEQUANTIZE": 5,
-    "FULLY_CONNECTED": 10,
-    "LEAKY_RELU": 2,
-    "LOGISTIC": 3,
-    "MAX_POOL_2D": 3,
-    "MUL": 7,
-    "PAD": 4,
-    "QUANTIZE": 3,
-    "RELU6": 3,
-    "RESHAPE": 1,
-    "RESIZE_BILINEAR": 4,
-    "SLICE": 5,
-    "SOFTMAX": 3,
-    "STRIDED_SLICE": 6,
-    "TRANSPOSE": 6,
+    "DEQUANTIZE": 5,  # Half-precision weights pass through this.
+    **{name: version for operation in OPERATIONS.values() for name, version in operation.tflite_versions.items()},
 }
 
 
 def to_tflite(
-    nodes: Sequence[Node],
-    input_hw: tuple[int, int],
-    precision: str,
-    activations: Mapping[str, Activations],
-    calibration: Sequence[np.ndarray],
+    nodes: Sequence[Node], precision: str, ranges: Mapping[str, Range], calibration: Sequence[np.ndarray]
 ) -> bytes:
-    """Convert for a batch of one. `precision` is int8, fp16 or fp32; only int8 uses the last two."""
-
-    holder = tf.Module()
-    holder.weights = variables(nodes)
+    """Convert for a batch of one. `precision` is int8, fp16 or fp32; only int8 has `ranges` and `calibration`."""
+    float_step = FloatStep(nodes)
 
     def step(node: Node, *inputs: tf.Tensor) -> tf.Tensor:
-        result = apply(node, holder.weights[node.name], *inputs)
-        return with_range(result, activations[node.name]) if precision == "int8" and node.sets_range else result
+        output = float_step(node, *inputs)
+        return ranges[node.name].round(output) if node.name in ranges else output
 
     def run(images: tf.Tensor) -> tf.Tensor:
         return run_graph(nodes, images, step)[nodes[-1].name]
 
-    def samples() -> Iterator[list[np.ndarray]]:
-        # The converter's own calibration is left only the input, and the insides of a locally connected layer.
-        local = any(node.kind == "LocallyConnected" for node in nodes)
-        for number, pixels in enumerate(calibration if local else calibration[:1]):
-            images = pixels[None] * np.float32(1 / 255)
-            if number == 0:  # With both extremes seen, the input's 256 steps are exactly the pixel values.
-                images[0, 0, 0, :2] = 0, 1
-            yield [images]
-
-    function = tf.function(run, autograph=False).get_concrete_function(tf.TensorSpec((1, *input_hw, 3), name=INPUT))
+    source = tf.TensorSpec((1, *nodes[0].input_shape), name=INPUT)
+    function = tf.function(run, autograph=False).get_concrete_function(source)
     with silenced(1, 2), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Statistics for quantized inputs")  # Calibration supplies them.
-        converter = tf.lite.TFLiteConverter.from_concrete_functions([function], holder)
+        converter = tf.lite.TFLiteConverter.from_concrete_functions([function], float_step)
         if precision != "fp32":
             converter.optimizations = [tf.lite.Optimize.DEFAULT]
         if precision == "fp16":
             converter.target_spec.supported_types = [tf.float16]
         if precision == "int8":
-            converter.representative_dataset = samples
+            converter.representative_dataset = lambda: _samples(nodes, calibration)
             converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
             converter.inference_input_type = converter.inference_output_type = tf.int8
         content = converter.convert()
     check_versions(content)
     return content
+
+
+def save(content: bytes, spec: ModelSpec, path: Path) -> None:
+    path.write_bytes(content)
+    spec.append_to(path)
 
 
 def check_versions(content: bytes) -> None:
@@ -94,3 +71,12 @@ def check_versions(content: bytes) -> None:
                 f"TensorFlow {tf.__version__} wrote {name} version {code.Version()}, which tflite-runtime 2.13 cannot "
                 "read. Nothing was written. Convert with the TensorFlow that constraints.txt names."
             )
+
+
+def _samples(nodes: Sequence[Node], calibration: Sequence[np.ndarray]) -> Iterator[list[np.ndarray]]:
+    """Feed the converter's own calibration, which is left only the input and the insides of a compound layer."""
+    first = as_images(calibration[:1])
+    first[0, 0, 0, :2] = 0, 1  # With both extremes seen, the input's 256 steps are exactly the pixel values.
+    yield [first]
+    if any(node.weights and not node.adjustable for node in nodes):
+        yield from ([as_images([pixels])] for pixels in calibration[1:])

@@ -1,0 +1,1 @@
+"""Choosing how each tensor is rounded to 8 bits."""

@@ -1,0 +1,1 @@
+"""Pruning and quantization-aware training."""
