@@ -45,12 +45,27 @@ def test_a_fingerprint_follows_the_bytes_and_not_the_name():
     assert (len(prints), fingerprint(Path("missing"))) == (5, "")
 
 
+def test_frames_that_differ_only_in_the_middle_are_told_apart():
+    Path("classes.txt").write_text("cat")
+    for number in range(6):  # All have the same size in bytes, and the same ending.
+        frame = Image.new("RGB", (64, 64))
+        frame.putpixel((number, 32), (1, 1, 1))
+        frame.save(f"{number}.bmp")
+        Path(f"{number}.txt").touch()
+    Path("0.txt").write_text("0 0.5 0.5 0.5 0.5")
+    records = read(".")
+    for count in (1, 3):
+        assert Seen.of(records[:count]).recognises(records).tolist() == [True] * count + [False] * (6 - count)
+
+
 def test_the_stored_form_never_changes():
     """Models that have been released rely on it."""
     Image.linear_gradient("L").save("ramp.pgm")
+    Path("a.jpg").write_bytes(bytes(range(256)) * 3)
     Path("ramp.txt").write_text("0 0.5 0.5 0.5 0.25")
     Path("classes.txt").write_text("cat")
-    assert Seen.of(read(".")).keys.tolist() == Seen.from_text("eJyLeH5iNpNr3RX9dgAc1ATy").keys.tolist()
+    seen = Seen.of(read(".")) | Seen.of_files([Path("a.jpg")])
+    assert seen.keys.tolist() == Seen.from_text("eJw7MOOSKNtB1bLV4RFvfQwffpIVYmkCAGSpCO4=").keys.tolist()
 
 
 def test_sixty_thousand_images_stay_small_and_merge():

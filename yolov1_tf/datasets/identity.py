@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import itertools
 import math
+import os
 import struct
 import zlib
 from pathlib import Path
@@ -12,12 +13,11 @@ from typing import Iterator, Sequence
 
 import numpy as np
 
-from yolov1_edge.errors import InputError
-from yolov1_tf.datasets.duplicates import THUMBNAIL_SIDE
 from yolov1_tf.datasets.forking import map_slices
 from yolov1_tf.datasets.record import Record
-from yolov1_tf.parsing.text_files import MAX_COLLECTION_BYTES, read_bytes
+from yolov1_tf.datasets.thumbnails import THUMBNAIL_SIDE
 
+_ENDING_BYTES = 512
 # A likeness rounds each measurement to a step. Saving or resizing an image moves a measurement by less than its slack.
 _GREY_STEP, _GREY_SLACK = 4.0, 0.6  # In grey levels.
 _EDGE_STEP, _EDGE_SLACK = 1 / 32, 1 / 250  # In image sizes.
@@ -29,8 +29,9 @@ _BELLS /= _BELLS.sum(axis=1, keepdims=True)
 def fingerprint(path: Path) -> str:
     """Return 16 hexadecimal digits that depend on every byte of the file, or "" if it cannot be read."""
     try:
-        content = memoryview(read_bytes(path, MAX_COLLECTION_BYTES))
-    except InputError:
+        with open(path, "rb", buffering=0) as file:
+            content = memoryview(file.read())
+    except (OSError, ValueError):
         return ""
     # A cryptographic hash of the whole file would cost more than reading it. One CRC alone has too few bits.
     middle = len(content) // 2
@@ -40,6 +41,26 @@ def fingerprint(path: Path) -> str:
 def fingerprints(paths: Sequence[Path]) -> list[str]:
     parts = map_slices(lambda rows: [fingerprint(path) for path in paths[rows]], len(paths))
     return list(itertools.chain.from_iterable(parts))
+
+
+def glances(paths: Sequence[Path]) -> tuple[np.ndarray, np.ndarray]:
+    """Return a 56-bit digest of each file's last bytes, and each file's size, which is 0 if it cannot be read.
+
+    A glance takes no longer for a large file. It tells compressed photos apart, since no two have the same noise, but generated
+    images and screenshots often end alike.
+    """
+    endings, sizes = np.array([_glance(path) for path in paths], np.int64).reshape(-1, 2).T
+    return endings, sizes
+
+
+def _glance(path: Path) -> tuple[int, int]:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            size = file.seek(0, os.SEEK_END)
+            file.seek(max(0, size - _ENDING_BYTES))
+            return int(_digest(file.read(_ENDING_BYTES))[:14], 16), size
+    except (OSError, ValueError):
+        return 0, 0
 
 
 def likenesses(record: Record, thumbnail: np.ndarray) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import itertools
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,21 +12,24 @@ from typing import Iterable, Mapping, Sequence
 import numpy as np
 
 from yolov1_edge.errors import InputError
-from yolov1_tf.datasets.duplicates import thumbnails_of
-from yolov1_tf.datasets.identity import fingerprints, likenesses
+from yolov1_tf.datasets.identity import fingerprints, glances, likenesses
 from yolov1_tf.datasets.record import Record
+from yolov1_tf.datasets.thumbnails import thumbnails_of
 
-# A key is a digest's first 40 bits. Against 60,000 keys, one new file in 18 million matches by chance.
+# A key has 40 bits. Against 60,000 keys, one new file in 18 million matches by chance.
 _KEY_BYTES = 5
 MAX_KEYS = 1_000_000  # Their text is under 4 MB, which a model's description has room for.
 _SPOT_CHECKS = 64
+_COMPRESSED = (".jpg", ".jpeg", ".png", ".webp")
 
 
 @dataclass(frozen=True, eq=False)
 class Seen:
-    """Sorted keys, made from each image's fingerprint and likeness. No picture or path can be got back from them.
+    """Sorted keys, from which no picture or path can be got back. An empty set is false: nothing is known.
 
-    An empty set is false, and means that nothing is known.
+    A file has one key, made from a glance at its ending and size. That is not enough for files that end alike,
+    or that are not compressed: each has its fingerprint as its key, and its ending alone becomes a key that says to
+    look closer. A labelled image also has its likeness as a key.
     """
 
     keys: np.ndarray
@@ -37,16 +41,19 @@ class Seen:
             thumbnails, _ = thumbnails_of([record.path for record in records if record.names])
         readable = (record for record in records if record.path in thumbnails)
         looks = [next(likenesses(record, thumbnails[record.path]), "") for record in readable]
-        return cls._of_digests(looks) | cls.of_files([record.path for record in records])
+        return cls(np.unique(_keys(filter(None, looks)))) | cls.of_files([record.path for record in records])
 
     @classmethod
     def of_files(cls, paths: Sequence[Path]) -> Seen:
-        """Remember files byte for byte. Those that cannot be read are passed over."""
-        return cls._of_digests(fingerprints(paths))
-
-    @classmethod
-    def _of_digests(cls, digests: Iterable[str]) -> Seen:
-        return cls(np.unique(_keys(filter(None, digests))))
+        """Remember files as they are. Those that cannot be read are passed over."""
+        endings, sizes = glances(paths)
+        _, kind, counts = np.unique(endings, return_inverse=True, return_counts=True)
+        compressed = np.array([path.suffix.lower() in _COMPRESSED for path in paths], bool)
+        distinct = (sizes > 0) & compressed & (counts[kind] == 1)
+        alike = (sizes > 0) & ~distinct
+        closer = _keys(filter(None, fingerprints(list(itertools.compress(paths, alike)))))
+        keys = _glance_keys(endings[distinct], sizes[distinct]), _glance_keys(endings[alike], 0), closer
+        return cls(np.unique(np.concatenate(keys)))
 
     def __bool__(self) -> bool:
         return bool(len(self.keys))
@@ -62,22 +69,27 @@ class Seen:
         """
         if not self:
             return np.zeros(len(records), bool)
-        known = self._holds(fingerprints([record.path for record in records]))
-        others = [row for row in np.flatnonzero(~known).tolist() if records[row].names]
-        spots = np.random.default_rng(0).permutation(others)[:_SPOT_CHECKS].tolist()
-        if any(self._are_copies([records[row] for row in spots])):
+        known = self._holds_files([record.path for record in records])
+        others = np.random.default_rng(0).permutation(np.flatnonzero(~known)).tolist()
+        labelled = (records[row] for row in others if records[row].names)
+        if any(self._are_copies(list(itertools.islice(labelled, _SPOT_CHECKS)))):
             known[others] = self._are_copies([records[row] for row in others])
+        return known
+
+    def _holds_files(self, paths: Sequence[Path]) -> np.ndarray:
+        endings, sizes = glances(paths)
+        known, alike = self._holds(_glance_keys(endings, sizes)), self._holds(_glance_keys(endings, 0))
+        known[alike] |= self._holds(_keys(fingerprints(list(itertools.compress(paths, alike)))))
         return known
 
     def _are_copies(self, records: Sequence[Record]) -> list[bool]:
         thumbnails, _ = thumbnails_of([record.path for record in records])
         return [
-            record.path in thumbnails and bool(self._holds(likenesses(record, thumbnails[record.path])).any())
+            record.path in thumbnails and bool(self._holds(_keys(likenesses(record, thumbnails[record.path]))).any())
             for record in records
         ]
 
-    def _holds(self, digests: Iterable[str]) -> np.ndarray:
-        keys = _keys(digests)
+    def _holds(self, keys: np.ndarray) -> np.ndarray:
         return self.keys.take(np.searchsorted(self.keys, keys), mode="clip") == keys
 
     def to_text(self) -> str:
@@ -105,6 +117,10 @@ class Seen:
 
 
 NOTHING_SEEN = Seen(np.zeros(0, np.int64))
+
+
+def _glance_keys(endings: np.ndarray, sizes: np.ndarray | int) -> np.ndarray:
+    return (endings + sizes) % 256**_KEY_BYTES
 
 
 def _keys(digests: Iterable[str]) -> np.ndarray:

@@ -13,10 +13,11 @@ from typing import NamedTuple, Sequence
 import numpy as np
 
 from yolov1_edge.errors import InputError
-from yolov1_tf.datasets.duplicates import duplicate_groups, thumbnails_of
+from yolov1_tf.datasets.duplicates import duplicate_groups
 from yolov1_tf.datasets.reading import TRAINING, choose_split, read_images, split_images
 from yolov1_tf.datasets.record import Catalog, Dataset, Problem
 from yolov1_tf.datasets.seen import NOTHING_SEEN, Seen
+from yolov1_tf.datasets.thumbnails import thumbnails_of
 
 log = logging.getLogger(__name__)
 
@@ -82,12 +83,6 @@ def split_for_training(
             log.warning("The starting model was trained on the validation images, so their scores will be too high.")
     seen = seen_before | Seen.of(train, thumbnails)
     return Splits(replace(everything, records=train), Dataset(validation, everything.class_names), seen)
-
-
-def training_splits(
-    catalogs: Sequence[Catalog], split: str | None, val_split: str | None, seed: int
-) -> tuple[Dataset, Dataset]:
-    return split_for_training(catalogs, split, val_split, seed)[:2]
 
 
 def _read_sources(

@@ -12,10 +12,10 @@ from tqdm import tqdm
 from yolov1_edge.detections import Detections
 from yolov1_edge.detector import DEFAULT_CONF, Detector
 from yolov1_edge.errors import InputError
-from yolov1_tf.datasets.duplicates import thumbnails_of
 from yolov1_tf.datasets.reading import Data
 from yolov1_tf.datasets.record import Record
 from yolov1_tf.datasets.seen import NOTHING_SEEN
+from yolov1_tf.datasets.thumbnails import thumbnails_of
 from yolov1_tf.evaluation.analysis import detected_classes
 from yolov1_tf.evaluation.average_precision import Score
 from yolov1_tf.evaluation.detection_lines import MAX_CUT, SUFFIXES, no_detections, read_detection_lines
