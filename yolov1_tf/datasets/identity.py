@@ -18,6 +18,7 @@ from yolov1_tf.datasets.record import Record
 from yolov1_tf.datasets.thumbnails import THUMBNAIL_SIDE
 
 _ENDING_BYTES = 512
+_READ_BYTES = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 # A likeness rounds each measurement to a step. Saving or resizing an image moves a measurement by less than its slack.
 _GREY_STEP, _GREY_SLACK = 4.0, 0.6  # In grey levels.
 _EDGE_STEP, _EDGE_SLACK = 1 / 32, 1 / 250  # In image sizes.
@@ -55,10 +56,13 @@ def glances(paths: Sequence[Path]) -> tuple[np.ndarray, np.ndarray]:
 
 def _glance(path: Path) -> tuple[int, int]:
     try:
-        with open(path, "rb", buffering=0) as file:
-            size = file.seek(0, os.SEEK_END)
-            file.seek(max(0, size - _ENDING_BYTES))
-            return int(_digest(file.read(_ENDING_BYTES))[:14], 16), size
+        file = os.open(path, _READ_BYTES)  # A file object would add a third to the time.
+        try:
+            size = os.lseek(file, 0, os.SEEK_END)
+            os.lseek(file, max(0, size - _ENDING_BYTES), os.SEEK_SET)
+            return int(_digest(os.read(file, _ENDING_BYTES))[:14], 16), size
+        finally:
+            os.close(file)
     except (OSError, ValueError):
         return 0, 0
 
