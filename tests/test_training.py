@@ -21,7 +21,7 @@ from yolov1_tf.models.network import Network
 from yolov1_tf.runs.checkpoint import load_state
 from yolov1_tf.runs.settings import Settings, read_options
 from yolov1_tf.train import train
-from yolov1_tf.training import detector, loop
+from yolov1_tf.training import detector
 from yolov1_tf.training.classifier import top_k_accuracy
 from yolov1_tf.training.learners.learner import Task
 from yolov1_tf.training.losses.teaching import taught
@@ -38,6 +38,7 @@ def test_the_whole_job(yolov1, shapes):
         "best.keras",
         "last.keras",
         "curves.png",
+        "report.html",
         "metrics.csv",
         "settings.yaml",
         "split.json",
@@ -148,10 +149,10 @@ def test_a_model_lists_only_the_classes_that_it_was_shown(yolov1, no_learning):
     assert (status, "the largest object spans 0.40" in err) == (1, True)
 
 
-@pytest.mark.parametrize(("last_score", "kept"), [(0.56, [1, 2, 4]), (0.5, [1, 2])])
+@pytest.mark.parametrize(("last_score", "kept"), [(0.55, [1, 2, 4]), (0.42, [1, 2])])
 def test_the_end_of_the_schedule_is_best_unless_it_is_clearly_worse(shapes, no_learning, monkeypatch, last_score, kept):
     scores, saved_at = iter([0.4, 0.6, 0.58, last_score]), []
-    monkeypatch.setattr(detector, "_validation", lambda *_: loop.Validation(lambda: {"val_map": next(scores)}, 0.05))
+    monkeypatch.setattr(detector._Validator, "_scores", lambda _: {"val_map": next(scores)})
     monkeypatch.setattr(Network, "save", lambda _, path: path.stem == "best" and saved_at.append(len(no_learning) / 4))
     train("run", data=shapes, **{**SMALL, "epochs": 4})
     assert saved_at == kept

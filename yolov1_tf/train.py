@@ -22,6 +22,7 @@ def train(
     model: str | None = None,
     recipe: str | None = None,
     weights: str | Path | None = None,
+    keep: str | Sequence[str] | None = None,
     backbone: str | Path | None = None,
     teacher: str | Path | None = None,
     size: int | str | None = None,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Sequence
+from typing import Mapping, Sequence
 
 import keras
 
@@ -19,7 +19,7 @@ from yolov1_tf.models.transfer import copy_output
 def rebuilt(source: Network, spec: ModelSpec) -> Network:
     """Return the layers of `source` under the input and the output layer that `spec` asks for, with random weights."""
     images = keras.Input((*spec.input_hw, 3), name="images")
-    features = _replay(source.model, images)[producer(source.model.get_layer(OUTPUT_LAYER).input).name]
+    features = replay(source.model, images)[features_layer(source.model).name]
     return Network(keras.Model(images, output_grid(features, spec), name=source.model.name), spec)
 
 
@@ -35,16 +35,19 @@ def resized(source: Network, input_hw: tuple[int, int]) -> Network:
 def resizable_spec(network: Network) -> ModelSpec:
     """Return the network's spec, with its cells' size in pixels if it is convolutional."""
     spec = network.spec
-    return replace(spec, stride=spec.stride or preset_of(spec.architecture).stride) if network.is_convolutional else spec
+    return (
+        replace(spec, stride=spec.stride or preset_of(spec.architecture).stride) if network.is_convolutional else spec
+    )
 
 
 def at_size(model: keras.Model, input_hw: tuple[int, int]) -> keras.Model:
     images = keras.Input((*input_hw, 3), name="images")
-    copy = keras.Model(images, _replay(model, images)[model.layers[-1].name], name=model.name)
-    for layer in copy.layers:
-        if layer.weights:
-            layer.set_weights(model.get_layer(layer.name).get_weights())
-    return copy
+    return keras.Model(images, replay(model, images, with_weights=True)[model.layers[-1].name], name=model.name)
+
+
+def features_layer(model: keras.Model) -> keras.Layer:
+    """Return the layer from whose output the grid is predicted."""
+    return producer(model.get_layer(OUTPUT_LAYER).input)
 
 
 def producer(tensor: keras.KerasTensor) -> keras.Layer:
@@ -55,18 +58,29 @@ def inputs_of(layer: keras.Layer) -> Sequence[keras.KerasTensor]:
     return keras.tree.flatten(layer.input)
 
 
-def _replay(model: keras.Model, images: keras.KerasTensor) -> dict[str, keras.KerasTensor]:
-    """Apply fresh copies of the model's layers to `images`, and return their outputs by name."""
-    outputs = {model.layers[0].name: images}
-    for layer in model.layers[1:]:
-        inputs = [outputs[producer(tensor).name] for tensor in inputs_of(layer)]
-        copy = type(layer).from_config({**layer.get_config(), "trainable": layer.trainable})
+def replay(
+    model: keras.Model,
+    images: keras.KerasTensor,
+    with_weights: bool = False,
+    known: Mapping[str, keras.KerasTensor] | None = None,
+    prefix: str = "",
+) -> dict[str, keras.KerasTensor]:
+    """Apply copies of the model's layers to `images`, and return their outputs by the layers' names.
+
+    Layers whose outputs are `known` are not copied, and the copies' names start with `prefix`.
+    """
+    outputs = {model.layers[0].name: images, **(known or {})}
+    for layer in model.layers:
+        if layer.name in outputs:
+            continue
         if isinstance(layer, keras.layers.Dense) and layer.name == OUTPUT_LAYER:  # It may be huge, and fits one size.
             break
+        inputs = [outputs[producer(tensor).name] for tensor in inputs_of(layer)]
         if isinstance(layer, keras.layers.Cropping2D):  # How much overhangs depends on the size, so `trimmed` decides.
             outputs[layer.name] = inputs[0]
-        elif len(inputs) > 1:
-            outputs[layer.name] = copy(trimmed(inputs, layer.name))
-        else:
-            outputs[layer.name] = copy(inputs[0])
+            continue
+        copy = type(layer).from_config({**layer.get_config(), "name": prefix + layer.name})
+        outputs[layer.name] = copy(trimmed(inputs, copy.name) if len(inputs) > 1 else inputs[0])
+        if with_weights:
+            copy.set_weights(layer.get_weights())
     return outputs

@@ -78,5 +78,7 @@ def _meanings(spec: ModelSpec) -> list[tuple[object, ...]]:
         channels = [*positions.xy[box], *positions.root_wh[box], positions.confidence[box]]
         meanings.update(zip(channels, ((box, part) for part in ("x", "y", "w", "h", f"{spec.coding} confidence"))))
     for box, channels in enumerate(positions.classes):
-        meanings.update(zip(channels, ((box, spec.coding, name) for name in spec.class_names)))
+        meanings.update(
+            zip(channels, ((box, spec.coding, name) for name in (*spec.class_names, *range(spec.hidden_classes))))
+        )
     return [meanings[channel] for channel in range(spec.channels)]

@@ -36,6 +36,15 @@ class Run:
         return self.path / "start.keras"
 
     @property
+    def kept(self) -> Path:
+        """With --keep, a copy of the starting model, whose head goes into each file that the run saves."""
+        return self.path / "kept.keras"
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    @property
     def state(self) -> Path:
         return self.path / "state.npz"
 

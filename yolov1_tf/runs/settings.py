@@ -16,12 +16,16 @@ from yolov1_tf.models.presets import PRESETS
 from yolov1_tf.parsing.text_files import read_yaml
 from yolov1_tf.parsing.values import Parser, input_size, number, one_of, switch, text, texts, width_and_height
 
-
 FOLDER_SETTINGS = ("data", "background")  # Each takes several folders.
 
 
 def _setting(default: Any, parse: Parser, explanation: str) -> Any:
     return field(default=default, metadata={"parse": parse, "help": explanation})
+
+
+def _names(value: Any) -> tuple[str, ...]:
+    names = texts(value) if isinstance(value, (list, tuple)) else text(value).split(",")
+    return tuple(dict.fromkeys(name.strip() for name in names if name.strip()))
 
 
 def _shares(value: Any) -> tuple[float, ...]:
@@ -44,6 +48,7 @@ class Settings:
     weights: str | None = _setting(
         None, text, "a model, run or pretrained file to start from, or none (default: the shipped edge model)"
     )
+    keep: Sequence[str] = _setting((), _names, "classes of the starting model to go on finding, such as person,car")
     backbone: str | None = _setting(None, text, "with --weights none: the ImageNet weights' Hub name or folder")
     teacher: str | None = _setting(None, text, "a stronger model or run, trained on the same classes, to learn from")
     size: str | None = _setting(
@@ -80,7 +85,7 @@ class Settings:
     mosaic: float = _setting(0.0, number(float, 0, 1), "the share of images that are tiled with three others")
     balance: bool = _setting(False, switch, "show images with rare classes up to four times as often")
     shares: Sequence[float] = _setting(
-        (), _shares, "how often each --data comes up, such as 3,1 (default: in proportion to its images)"
+        (), _shares, "how often each --data, then each --background, comes up, such as 3,1 (default: by size)"
     )
     min_size: float = _setting(
         0.0, number(float, 0, 1), "treat objects under this share of the image's side as difficult in training"
@@ -97,8 +102,8 @@ class Settings:
             except InputError as error:
                 shown = f" '{value}'" if isinstance(value, (str, int, float)) else ""
                 raise InputError(f"Bad {entry.name}{shown}: {error}.") from None
-        if self.shares and self.data and len(self.shares) != len(self.data):
-            raise InputError(f"There are {len(self.shares)} shares for {len(self.data)} data sets. Give one for each.")
+        if self.shares and self.data and len(self.shares) != len(self.folders):
+            raise InputError(f"There are {len(self.shares)} shares for {len(self.folders)} folders. Give one for each.")
 
     @classmethod
     def from_mapping(cls, values: Mapping[str, Any]) -> Settings:
@@ -126,6 +131,11 @@ class Settings:
             backbone=absolute(self.backbone),
             teacher=absolute(self.teacher),
         )
+
+    @property
+    def folders(self) -> tuple[str, ...]:
+        """Every source of images, in the order of `shares`."""
+        return (*self.data, *self.background)
 
     @property
     def starting_weights(self) -> str | None:

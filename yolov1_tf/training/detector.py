@@ -5,12 +5,21 @@ from __future__ import annotations
 import logging
 import math
 from dataclasses import replace
+from functools import partial
+from typing import Callable, Sequence
 
+from yolov1_edge.detections import Detections
 from yolov1_edge.detector import Detector
+from yolov1_edge.spec import ModelSpec
+from yolov1_tf.datasets.record import Record
 from yolov1_tf.evaluation.average_precision import default_metric, score_detections
+from yolov1_tf.evaluation.report import write_model_report
 from yolov1_tf.evaluation.scoring import SCORING_CONF, detect_all
 from yolov1_tf.loading import float_model_path
+from yolov1_tf.models.joining import joined
 from yolov1_tf.models.network import KerasBackend, Network
+from yolov1_tf.models.reshaping import resized
+from yolov1_tf.runs.cluster import is_chief
 from yolov1_tf.runs.folder import Run
 from yolov1_tf.training.job import Job
 from yolov1_tf.training.loop import Validation
@@ -39,19 +48,43 @@ def run_job(job: Job) -> Run:
     spec, recipe = network.spec, recipe_for(job.settings, network.spec)
     with job.claimed_run() as run:
         log.info("Recipe '%s', %d classes, input %d×%d", recipe.name, len(spec.class_names), *spec.input_hw[::-1])
-        fit(network, recipe, job, run, _validation(network, job), teacher)
+        validator = _Validator(network, job.validation.records)
+        fit(network, recipe, job, run, validator.validation, teacher, _joiner(job, run, spec))
+        validator.write_report(run)
     return run
 
 
-def _validation(network: Network, job: Job) -> Validation:
-    """Score through the device's own preprocessing, decoding and NMS."""
-    records = job.validation.records
-    if not records:
-        return Validation(dict)
-    metric, detector = default_metric(records), Detector(KerasBackend(network), SCORING_CONF)
+def _joiner(job: Job, run: Run, spec: ModelSpec) -> Callable[[Network], Network]:
+    """Return what turns the trained network into the saved one, which with --keep also has the old head."""
+    if not job.settings.keep or not is_chief():
+        return lambda network: network
+    if not run.kept.is_file():
+        resized(Network.load(float_model_path(str(job.settings.starting_weights))), spec.input_hw).save(run.kept)
+    return partial(joined, Network.load(run.kept), job.settings.keep)
 
-    def scores() -> dict[str, float]:
-        return {f"val_map_{metric}": score_detections(records, detect_all(detector, records), metric).map}
 
-    objects = sum(len(record.countable_names) for record in records)
-    return Validation(scores, noise=0.5 / math.sqrt(objects))
+class _Validator:
+    """Scores through the device's own preprocessing, decoding and NMS."""
+
+    def __init__(self, network: Network, records: Sequence[Record]) -> None:
+        self._records, self._detector = records, Detector(KerasBackend(network), SCORING_CONF)
+        self._latest: list[Detections] = []
+        self._best: list[Detections] = []
+        objects = sum(len(record.countable_names) for record in records)
+        # A share of n objects has a standard error of at most this.
+        self.validation = Validation(self._scores, 0.5 / math.sqrt(objects or 1), self._note_best)
+
+    def write_report(self, run: Run) -> None:
+        """Describe the best model's mistakes, from the detections that chose it."""
+        if self._best:
+            write_model_report(run.report, str(run.best), self._records, self._best)
+            log.info("What the model gets wrong on the validation images: %s", run.report)
+
+    def _scores(self) -> dict[str, float]:
+        if not self._records:
+            return {}
+        self._latest, metric = detect_all(self._detector, self._records), default_metric(self._records)
+        return {f"val_map_{metric}": score_detections(self._records, self._latest, metric).map}
+
+    def _note_best(self) -> None:
+        self._best = self._latest

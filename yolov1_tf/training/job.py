@@ -24,6 +24,7 @@ from yolov1_tf.runs.image_lists import recorded_sides, write_image_lists
 from yolov1_tf.runs.resuming import resumed_settings
 from yolov1_tf.runs.settings import Settings
 from yolov1_tf.training.inputs.balancing import mark_small_objects
+from yolov1_tf.training.keeping import settings_for_keeping, without_classes
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +56,8 @@ class Job:
         """A resumed run's own file, which holds its layers even if the starting weights are gone."""
         if not (self.run and self.resuming):
             return None
-        return next((file for file in (self.run.best, self.run.start) if file.is_file()), None)
+        files = [self.run.start] if self.settings.keep else [self.run.best, self.run.start]
+        return next((file for file in files if file.is_file()), None)
 
     @contextmanager
     def claimed_run(self) -> Iterator[Run]:
@@ -86,6 +88,8 @@ def prepare_job(out: str | Path | None, resume: bool, options: Mapping[str, Any]
         check_unused(run.path, _ADVICE_IF_USED)
     if not settings.data:
         raise InputError("There is nothing to train on. Give --data a data set's folder.")
+    if settings.keep and not resumed:
+        settings = settings_for_keeping(settings)
 
     catalogs = kind.open_data(settings)
     recorded = resumed.split_file if resumed and resumed.split else None
@@ -101,6 +105,8 @@ def prepare_job(out: str | Path | None, resume: bool, options: Mapping[str, Any]
     report_problems(data.problems)
     for line in accounting_lines(catalogs, data + validation):
         log.info("%s", line)
+    if settings.keep:
+        data, validation = (without_classes(side, settings.keep) for side in (data, validation))
     if settings.val_split != "none" and not _taught_classes(validation):
         log.warning("No labelled image is left to validate on, so the run keeps its latest weights.")
         validation = replace(validation, records=[])

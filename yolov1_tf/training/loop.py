@@ -36,6 +36,7 @@ class Validation(NamedTuple):
 
     scores: Callable[[], dict[str, float]]
     noise: float = 0.0
+    on_best: Callable[[], None] = lambda: None  # Called when the model just scored has been kept.
 
 
 class Loop:
@@ -157,14 +158,13 @@ class Loop:
     def _keep_if_best(self, score: float | None) -> None:
         """The highest of many noisy scores is mostly luck, so the schedule's end wins unless it is clearly worse."""
         progress = self.progress
-        if score is None or progress.best is None or score > progress.best:
-            self.keep()
-            progress.best, progress.stale = score, 0
-            return
-        progress.stale += 1
-        if score >= progress.best - (self.validation.noise if progress.done >= 1 else 0):
-            self.keep()
+        allowance = self.validation.noise if progress.done >= 1 else 0
+        lead = math.inf if score is None or progress.best is None else score - progress.best
+        progress.stale = 0 if lead > 0 else progress.stale + 1
+        if lead >= -allowance:
             progress.best = score
+            self.keep()
+            self.validation.on_best()
 
     def _checkpoint(self) -> None:
         began = time.monotonic()

@@ -8,6 +8,7 @@ from collections import Counter
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
+from typing import Callable
 
 import keras
 
@@ -44,9 +45,15 @@ def resumed_network(job: Job, file: Path) -> Network:
 
 
 def fit(
-    network: Network, recipe: Recipe, job: Job, run: Run, validation: Validation, teacher: Network | None = None
+    network: Network,
+    recipe: Recipe,
+    job: Job,
+    run: Run,
+    validation: Validation,
+    teacher: Network | None = None,
+    finished: Callable[[Network], Network] = lambda network: network,
 ) -> None:
-    """Train `network` in place, and fill the run folder."""
+    """Train `network` in place, and fill the run folder. The model files hold what `finished` makes of it."""
     seen = job.seen | Seen.from_text(network.spec.seen)
     network = Network(network.model, replace(network.spec, seen=seen.to_text()))
     settings, records, spec = job.settings, job.data.records, network.spec
@@ -60,7 +67,7 @@ def fit(
 
     repeats = balancing_repeats(records) if settings.balance else [1] * len(records)
     if settings.shares:
-        repeats = shared_out(repeats, source_numbers(records, job.catalogs, settings.data), settings.shares)
+        repeats = shared_out(repeats, source_numbers(records, job.catalogs, settings.folders), settings.shares)
     objects = Counter(name for record, times in zip(records, repeats) for name in record.names * times)
     loss = recipe.loss(spec, settings, [objects[name] for name in spec.class_names])
     optimizer = OPTIMIZERS[settings.optimizer or recipe.optimizer]
@@ -72,8 +79,9 @@ def fit(
     )
 
     def keep_as_best() -> None:
-        network.save(run.best)
-        run.start.unlink(missing_ok=True)
+        finished(network).save(run.best)
+        if not settings.keep:  # Then best.keras has other layers than those that a resumed run trains.
+            run.start.unlink(missing_ok=True)
 
     history = History(run.path, settings.tensorboard and is_chief())
     batches = Batches(records, spec, at_once, settings.seed, run.path if is_chief() else None, repeats)
@@ -82,7 +90,7 @@ def fit(
             save_picture(batch_picture(*augmentation(batches.at(0)), spec.class_names), run.path / "batch.jpg")
         Loop(learner, batches, plan, run, validation, keep_as_best, history)(job.started)
     if is_chief():
-        network.save(run.last)
+        finished(network).save(run.last)
 
 
 def _batch_sizes(network: Network, recipe: Recipe, settings: Settings) -> tuple[int, int]:
