@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from training_runs import ROOT, SMALL, metrics
+from training_runs import ROOT, SMALL, TINY, metrics
 
 from yolov1_edge import Detector, InputError, ModelSpec
 from yolov1_edge.preprocessing import preprocess
@@ -16,7 +16,7 @@ from yolov1_tf.datasets.photo import PHOTO
 from yolov1_tf.datasets.reading import open_catalogs, read_split
 from yolov1_tf.datasets.record import Dataset
 from yolov1_tf.datasets.seen import Seen
-from yolov1_tf.loading import float_model_path
+from yolov1_tf.loading import float_model_path, load_detector
 from yolov1_tf.models.network import Network
 from yolov1_tf.runs.checkpoint import load_state
 from yolov1_tf.runs.settings import Settings, read_options
@@ -65,6 +65,23 @@ def test_a_teacher_of_another_size_adds_a_term_and_must_know_the_classes(shapes,
     assert not Path("refused").exists()
     run = train("run", data=shapes, teacher=uninterrupted, **{**SMALL, "size": "48", "mosaic": 0.5, "balance": True})
     assert min(metrics(run.path, "loss_teacher")) > 0
+
+
+def test_the_teacher_labels_photos_but_never_copies_of_the_validation_images(shapes, monkeypatch):
+    Path("photos").mkdir()
+    for name in ("val_0000", "test_0000", "test_0001"):
+        shutil.copy(shapes / f"JPEGImages/{name}.jpg", "photos")
+    jobs = []
+    monkeypatch.setattr(detector, "fit", lambda network, recipe, job, *_: jobs.append(job))
+    train("run", data=shapes, teacher=TINY, unlabelled="photos", **SMALL)
+    added = jobs[0].data.records[32:]
+    assert [record.path.stem for record in added] == ["test_0000", "test_0001"]
+    expected = list(load_detector(TINY, conf=0.2).map(record.path for record in added))
+    assert sum(map(len, expected)) > 0
+    for record, found in zip(added, expected):
+        np.testing.assert_allclose(record.xyxy, found.xyxy, atol=0.1)
+        assert record.difficult.tolist() == (found.confidence < 0.45).tolist()
+    assert jobs[0].seen.recognises(added).all()
 
 
 def test_a_pupil_that_answers_as_its_teacher_learns_nothing_whatever_its_class_order():

@@ -25,6 +25,7 @@ def train(
     keep: str | Sequence[str] | None = None,
     backbone: str | Path | None = None,
     teacher: str | Path | None = None,
+    unlabelled: str | Path | Sequence[str | Path] | None = None,
     size: int | str | None = None,
     tile: int | None = None,
     resize: str | None = None,

@@ -8,16 +8,16 @@ from typing import Sequence
 
 from yolov1_edge.errors import InputError
 from yolov1_tf.runs.folder import Run
-from yolov1_tf.runs.settings import Settings
+from yolov1_tf.runs.settings import FOLDER_SETTINGS, Settings
 
 _LIMITS = ("epochs", "minutes")
-_MAY_CHANGE = (*_LIMITS, "data", "learning_rate", "patience", "tensorboard", "precision")
+_MAY_CHANGE = (*_LIMITS, *FOLDER_SETTINGS, "learning_rate", "patience", "tensorboard", "precision")
 
 
 def resumed_settings(run: Run, asked: Settings, given: Sequence[str]) -> Settings:
     """Return the run's settings with the `given` ones of `asked`.
 
-    A new limit replaces both of the old ones. New data only says where the run's own images are now.
+    A new limit replaces both of the old ones. New folders only say where the run's own images are now.
     """
     saved = run.settings
     for key in given:
@@ -25,8 +25,9 @@ def resumed_settings(run: Run, asked: Settings, given: Sequence[str]) -> Setting
             raise InputError(
                 f"A resumed run cannot change its {key}. Omit it, or start anew with --weights {run.path}."
             )
-    for source in () if "data" in given else saved.data:
-        if not os.path.exists(source):
-            raise InputError(f"{run.path} was trained on {source}, which is gone. Give its new place with --data.")
+    for key in FOLDER_SETTINGS:
+        for source in () if key in given else getattr(saved, key):
+            if not os.path.exists(source):
+                raise InputError(f"{run.path} was trained on {source}, which is gone. Give its new place with --{key}.")
     changed = [*given, *_LIMITS] if set(given) & set(_LIMITS) else given
     return replace(saved, **{key: getattr(asked, key) for key in changed})

@@ -16,7 +16,7 @@ from yolov1_tf.models.presets import PRESETS
 from yolov1_tf.parsing.text_files import read_yaml
 from yolov1_tf.parsing.values import Parser, input_size, number, one_of, switch, text, texts, width_and_height
 
-FOLDER_SETTINGS = ("data", "background")  # Each takes several folders.
+FOLDER_SETTINGS = ("data", "background", "unlabelled")  # Each takes several folders.
 
 
 def _setting(default: Any, parse: Parser, explanation: str) -> Any:
@@ -51,6 +51,7 @@ class Settings:
     keep: Sequence[str] = _setting((), _names, "classes of the starting model to go on finding, such as person,car")
     backbone: str | None = _setting(None, text, "with --weights none: the ImageNet weights' Hub name or folder")
     teacher: str | None = _setting(None, text, "a stronger model or run, trained on the same classes, to learn from")
+    unlabelled: Sequence[str] = _setting((), texts, "a folder of photos for the teacher to label; several add up")
     size: str | None = _setting(
         None, input_size, "input size, N or WIDTHxHEIGHT (default: the model's own; edge-s grows for small objects)"
     )
@@ -85,7 +86,7 @@ class Settings:
     mosaic: float = _setting(0.0, number(float, 0, 1), "the share of images that are tiled with three others")
     balance: bool = _setting(False, switch, "show images with rare classes up to four times as often")
     shares: Sequence[float] = _setting(
-        (), _shares, "how often each --data, then each --background, comes up, such as 3,1 (default: by size)"
+        (), _shares, "how often each --data, --background and --unlabelled folder comes up, in that order, such as 3,1"
     )
     min_size: float = _setting(
         0.0, number(float, 0, 1), "treat objects under this share of the image's side as difficult in training"
@@ -123,10 +124,14 @@ class Settings:
         def absolute(name: str | None) -> str | None:
             return os.path.abspath(name) if name and name != "none" and os.path.exists(name) else name
 
+        def all_absolute(folders: Sequence[str]) -> list[str]:
+            return [os.path.abspath(os.path.expanduser(folder)) for folder in folders]
+
         return replace(
             self,
-            data=[os.path.abspath(os.path.expanduser(source)) for source in self.data],
-            background=[os.path.abspath(os.path.expanduser(folder)) for folder in self.background],
+            data=all_absolute(self.data),
+            background=all_absolute(self.background),
+            unlabelled=all_absolute(self.unlabelled),
             weights=absolute(self.weights),
             backbone=absolute(self.backbone),
             teacher=absolute(self.teacher),
@@ -135,7 +140,7 @@ class Settings:
     @property
     def folders(self) -> tuple[str, ...]:
         """Every source of images, in the order of `shares`."""
-        return (*self.data, *self.background)
+        return (*self.data, *self.background, *self.unlabelled)
 
     @property
     def starting_weights(self) -> str | None:

@@ -28,6 +28,7 @@ from yolov1_tf.training.recipes import recipe_for
 from yolov1_tf.training.sizing import with_fitted_size
 from yolov1_tf.training.starting.migration import network_for_bare_state
 from yolov1_tf.training.starting.network import starting_network
+from yolov1_tf.training.teacher_labels import with_teacher_labels
 from yolov1_tf.training.trainer import fit, resumed_network
 
 log = logging.getLogger(__name__)
@@ -48,6 +49,8 @@ def run_job(job: Job) -> Run:
     spec, recipe = network.spec, recipe_for(job.settings, network.spec)
     with job.claimed_run() as run:
         log.info("Recipe '%s', %d classes, input %d×%d", recipe.name, len(spec.class_names), *spec.input_hw[::-1])
+        if teacher and job.settings.unlabelled:
+            job = with_teacher_labels(job, teacher)
         validator = _Validator(network, job.validation.records)
         fit(network, recipe, job, run, validator.validation, teacher, _joiner(job, run, spec))
         validator.write_report(run)

@@ -88,6 +88,8 @@ def prepare_job(out: str | Path | None, resume: bool, options: Mapping[str, Any]
         check_unused(run.path, _ADVICE_IF_USED)
     if not settings.data:
         raise InputError("There is nothing to train on. Give --data a data set's folder.")
+    if settings.unlabelled and not settings.teacher:
+        raise InputError("--unlabelled needs a model to label the photos. Name one with --teacher.")
     if settings.keep and not resumed:
         settings = settings_for_keeping(settings)
 
