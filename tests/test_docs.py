@@ -39,6 +39,8 @@ def a_users_folder(shapes, monkeypatch):
     shutil.copytree(shapes, "my-data")
     shutil.copytree(shapes / "JPEGImages", "photos")
     shutil.copy(PHOTO, "photo.jpg")
+    Path("empty-scenes").mkdir()
+    shutil.copy(PHOTO, "empty-scenes")
     video = cv2.VideoWriter("video.mp4", cv2.VideoWriter_fourcc(*"mp4v"), 10, (450, 300))
     video.write(cv2.imread("photo.jpg")[:, :450].copy())
     video.release()

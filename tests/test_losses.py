@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -53,12 +54,19 @@ def test_the_gradient_is_darknets(boxes, rescore):
     np.testing.assert_allclose(-0.5 * len(output) * ours, delta[:, order], atol=1e-5, rtol=0)
 
 
-def test_the_five_terms_by_hand():
+def test_the_five_terms_by_hand_as_the_papers_page_works_them():
     # The first box, 0.25 wide, lies inside the object, 0.64 wide: its IoU is 0.0625 / 0.4096.
     cell = [0.6, 0.5, 0.5, 0.5, 0.9, 0.5, 0.5, 0.1, 0.1, 0.4, 0.3, 0.8]
     expected = {"centre": 0.05, "size": 0.9, "object": (0.9 - 0.0625 / 0.4096) ** 2, "no_object": 0.08, "class": 0.13}
     objects = slots((1, 0.5, 0.5, 0.64, 0.64))
     assert terms(PaperLoss(spec()), objects, cell) == pytest.approx(expected, abs=1e-6)
+    page = (Path(__file__).parents[1] / "docs/paper.md").read_text(encoding="utf-8")
+    shown = {
+        name: float(value) for name, value in re.findall(r"\| `(\w+)` \|.*\| ([\d.]+) \|\n", page.split("One cell")[1])
+    }
+    outputs = re.findall(r" box (\|.*)", page.split("One cell")[1])[:2]
+    assert [float(value) for row in outputs for value in row.replace("|", " ").split()] == cell[:10]
+    assert shown == pytest.approx(expected, abs=1e-4)
     assert terms(PaperLoss(spec(), rescore=False), objects, cell)["object"] == pytest.approx(0.01, abs=1e-6)
 
 

@@ -1,5 +1,6 @@
 """The network that a run begins with."""
 
+import re
 from pathlib import Path
 
 import keras
@@ -12,6 +13,7 @@ from yolov1_edge.preprocessing import preprocess
 from yolov1_tf.datasets.reading import open_catalogs, read_split
 from yolov1_tf.datasets.record import Dataset
 from yolov1_tf.loading import model_path
+from yolov1_tf.models import backbones, presets
 from yolov1_tf.models.backbones import mobilenet_v2
 from yolov1_tf.models.network import Network
 from yolov1_tf.models.reshaping import resized
@@ -112,3 +114,15 @@ def test_the_backbone_loads_from_a_folder_with_its_normalisation_folded(tmp_path
     stem = mobilenet_v2.imagenet_model((3, 3), str(tmp_path))
     normalised = ((image - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)).transpose(0, 3, 1, 2)
     assert np.asarray(stem(image)).item() == pytest.approx(((normalised * kernel).sum() - 2) / 2 * 3 + 1, abs=1e-4)
+
+
+def test_the_architecture_pages_backbone_is_one_file_and_one_line(tmp_path, monkeypatch):
+    page = (Path(__file__).parents[1] / "docs/architecture.md").read_text(encoding="utf-8")
+    file, line = re.findall(r"```py\n(.*?)```", page, re.DOTALL)[:2]
+    Path("plain.py").write_text(file)
+    monkeypatch.setattr(backbones, "__path__", [*backbones.__path__, str(tmp_path)])
+    (preset,) = eval(line, vars(presets))
+    monkeypatch.setitem(presets.PRESETS, "plain", preset)
+    network = starting_network(Settings(model="plain", size=64), Dataset(class_names=("a",)))
+    network.save(Path("plain.keras"))
+    assert Network.load(Path("plain.keras")).model.output_shape == (None, 4, 4, 6)

@@ -43,7 +43,9 @@ class Settings:
     val_split: str | None = _setting(
         None, text, "the split to validate on (default: val, else a held-out slice); none turns validation off"
     )
-    model: str | None = _setting(None, one_of(*PRESETS), f"{', '.join(PRESETS)} (default: as --weights, else edge-s)")
+    model: str | None = _setting(
+        None, lambda name: one_of(*PRESETS)(name), f"{', '.join(PRESETS)} (default: as --weights, else edge-s)"
+    )
     recipe: str | None = _setting(None, one_of("edge", "paper"), "edge or paper: loss, augmentation and schedule")
     weights: str | None = _setting(
         None, text, "a model, run or pretrained file to start from, or none (default: the shipped edge model)"
