@@ -64,6 +64,3 @@ RECIPES = {
 
 def recipe_for(settings: Settings, spec: ModelSpec) -> Recipe:
     return RECIPES[settings.recipe or preset_of(spec.architecture).recipe]
-
-
-from yolov1_tf.training.plan import cosine_schedule as cosine_schedule  # noqa: E402
