@@ -59,7 +59,7 @@ def run(*command, **options):
 @pytest.mark.parametrize("system", SYSTEMS)
 def test_the_install_leaves_the_camera_s_packages_working(system, tmp_path):
     page, extra, python, pip, packages = SYSTEMS[system]
-    wheels = ("--no-deps", "--only-binary=:all:", f"--python-version={python}")
+    wheels = ("--no-deps", "--only-binary=:all:", "--ignore-requires-python", f"--python-version={python}")
     run(sys.executable, "-m", "pip", "install", "--target=system", *wheels, *packages.split())
     for name in ("edge", "yolov1_tf"):
         shutil.copytree(ROOT / name, f"clone/{name}", ignore=shutil.ignore_patterns("__pycache__"))

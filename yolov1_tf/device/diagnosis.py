@@ -22,7 +22,7 @@ def diagnose(system: Installation) -> list[Finding]:
     findings = list(_runtime(system))
     if "detection" in system.failing and not any(finding.level == "error" for finding in findings):
         cause = f"The shipped model does not run: {system.failing['detection']}"
-        fix = f"Make a new virtual environment, and run there: pip install --upgrade pip && {_install_runtime(system)}"
+        fix = f"Start again in a new virtual environment, with a recent pip: {_install_runtime(system)}"
         findings.append(Finding("error", cause, fix))
     return [*findings, *_environment(system), *_cameras_and_video(system), *_jetson(system)]
 
@@ -33,7 +33,7 @@ def _runtime(system: Installation) -> Iterator[Finding]:
         yield Finding("error", "No TFLite runtime is installed.", _install_runtime(system))
     elif _numpy(system) < _OLDEST_NUMPY:
         cause = f"numpy {system.versions['numpy']} is too old for the runtime. An old pip leaves it in place."
-        yield Finding("error", cause, "pip install --upgrade pip && pip install 'numpy>=1.23.2,<2'")
+        yield Finding("error", cause, "pip install 'numpy>=1.23.2,<2'")
     if litert and _numbers(litert) >= (2, 1, 1) and _old_glibc(system):
         cause = f"LiteRT {litert} needs glibc 2.34, and this system has {system.glibc}."
         yield Finding("error", cause, _install_runtime(system))
