@@ -11,10 +11,10 @@ from yolov1_edge.detector import DEFAULT_IOU, Detector
 from yolov1_edge.errors import InputError
 from yolov1_edge.spec import ModelSpec
 from yolov1_tf.models import framework
+from yolov1_tf.models.presets import PRESETS
+from yolov1_tf.runs.folder import BEST_MODEL
 
 SHIPPED_FLOAT = Path(__file__).parent / "models" / "weights"
-BEST_MODEL = "best.keras"
-PAPER_MODELS = ("paper", "darknet", "fast")
 
 
 def model_path(model: str | Path) -> Path:
@@ -25,7 +25,7 @@ def model_path(model: str | Path) -> Path:
         if not (Path(model) / BEST_MODEL).is_file():
             raise InputError(f"{model} has no {BEST_MODEL}. Give a model file, or a run that has validated once.")
         return Path(model) / BEST_MODEL
-    if model in PAPER_MODELS and not Path(model).exists():
+    if model in PRESETS and not PRESETS[str(model)].weights and not Path(model).exists():
         raise InputError(f"{model} ships without weights. Use `yolov1 train --model {model}`, or `yolov1 import`.")
     return find_model(model)
 
@@ -55,6 +55,8 @@ def load_detector(
     if delegate:
         raise InputError(f"A delegate runs TFLite files, and {model} is a Keras model. Convert it first.")
     ModelSpec.read(path)  # Refuse a broken file before the slow import.
+    if threads:
+        framework.use_threads(threads)
     framework.start()
     from yolov1_tf.models.network import KerasBackend, Network
 

@@ -71,11 +71,12 @@ class Decoder:
         values += self._box_offset.take(likely, axis=1)
         centre, half_size = values[_CENTRE], np.square(values[_ROOT_SIZE])
         xyxy = np.concatenate([centre - half_size, centre + half_size]).T
-        confidence, classes = values[_CONFIDENCE], values[_CLASSES]
         if self.spec.coding == "linear":  # Two negative factors must not make a positive score.
-            return Candidates(xyxy, np.maximum(confidence, 0), np.maximum(classes, 0).T)
-        odds = np.exp(np.minimum(values[_CONFIDENCE:], _MAX_LOGIT, dtype=float))
-        return Candidates(xyxy, odds[0] / (odds[0] + 1), (odds[1:] / np.add.reduce(odds[1:], initial=_TINY)).T)
+            confidence, classes = np.maximum(values[_CONFIDENCE], 0), np.maximum(values[_CLASSES], 0)
+        else:  # A sigmoid and a softmax, which share one call of exp.
+            odds = np.exp(np.minimum(values[_CONFIDENCE:], _MAX_LOGIT, dtype=float))
+            confidence, classes = odds[0] / (odds[0] + 1), odds[1:] / np.add.reduce(odds[1:], initial=_TINY)
+        return Candidates(xyxy, confidence, classes[: len(self.spec.class_names)].T)  # Hidden classes come last.
 
     def detections(self, output: np.ndarray, placement: Placement, conf: float, iou: float) -> Detections:
         """Return what one output shows, in the pixels of the image that `placement` describes."""

@@ -14,7 +14,8 @@ from yolov1_edge.preprocessing import Placement
 # A weaker sighting helps to shape an object's box only if it scores at least this share of the object's score.
 _SHAPING_SHARE = 0.25
 _NOISE = 0.01  # Sightings below this score are very many, and shape nothing of worth.
-_CUT_MARGIN = 0.04  # A box that ends within this share of a tile's width from the tile's edge may go on beyond it.
+# A box that ends near a tile's edge may go on beyond it. Near is a share of the tile's width plus one of the box's.
+_NEAR_BY_TILE, _NEAR_BY_BOX = 0.01, 0.05
 _SAME_OBJECT_IOU = 0.5
 _FRAGMENT_TRUST = 0.5  # The factor on the score of a cut box that no other view completes.
 _WHOLE_INPUT = np.array([[0.0, 0.0, 1.0, 1.0]])
@@ -67,7 +68,7 @@ def stitch(found: Sequence[Sequence[Scored]], placements: Sequence[Placement], c
     sightings = list(_whole_image_sightings(found[0], placements[0].size_wh, tile_wh))
     for view in range(1, len(found)):
         if found[view]:
-            sightings += _tile_sightings(found[view], view, placements[view], _CUT_MARGIN * tile_wh[0])
+            sightings += _tile_sightings(found[view], view, placements[view], tile_wh[0])
     objects = sorted(sightings, key=lambda sighting: -sighting.score)
     # The two ends of a long object only meet once each has grown, so merging repeats until nothing changes.
     while True:
@@ -89,12 +90,13 @@ def _whole_image_sightings(
         yield _Sighting(score, class_id, [left, top, right, bottom], [score] * 4, {0})
 
 
-def _tile_sightings(found: Sequence[Scored], view: int, placement: Placement, margin: float) -> Iterator[_Sighting]:
+def _tile_sightings(found: Sequence[Scored], view: int, placement: Placement, tile: float) -> Iterator[_Sighting]:
     window = placement.to_image(_WHOLE_INPUT)[0].tolist()
     image = (0, 0, *placement.size_wh)
     can_cut = [abs(window[side] - image[side]) > 0.5 for side in _SIDES]  # Nothing goes on beyond the image.
     for score, class_id, box in found:
-        support = [0.0 if can_cut[side] and abs(box[side] - window[side]) < margin else score for side in _SIDES]
+        near = [_NEAR_BY_TILE * tile + _NEAR_BY_BOX * length for length in (box[2] - box[0], box[3] - box[1])] * 2
+        support = [0.0 if can_cut[side] and abs(box[side] - window[side]) < near[side] else score for side in _SIDES]
         yield _Sighting(score, class_id, list(box), support, {view})
 
 

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from yolov1_edge import ModelSpec
+from yolov1_edge import Detector, ModelSpec
 from yolov1_edge.boxes import MAX_DETECTIONS, pairwise_iou, suppress
 from yolov1_edge.decoding import Decoder
 from yolov1_edge.preprocessing import Placement
+from yolov1_tf.datasets.photo import PHOTO
 
 
 def spec(**changes):
@@ -102,3 +103,24 @@ def test_a_voted_box_does_not_depend_on_the_threshold(seed):
 def test_a_diverged_network_gives_finite_scores(logit):
     found = detect(spec(coding="logit", boxes_per_cell=1), [0.5, 0.5, 0.5, 0.5, 1e6, logit, logit], rest=-20)
     assert found.confidence.tolist() == ([0.5, 0.5] if logit > 0 else [])
+
+
+def test_hidden_classes_take_their_share_and_are_never_reported():
+    model = spec(coding="logit", boxes_per_cell=1, hidden_classes=1)
+    found = detect(model, [0.5, 0.5, 0.5, 0.5, 30, *np.log([3, 1, 6])], 0.05, rest=-20)
+    assert dict(zip(found.class_name, found.confidence)) == pytest.approx({"cat": 0.3, "dog": 0.1})
+
+
+def test_the_network_alone_takes_several_inputs():
+    detector = Detector("edge-n", threads=1)
+    dark, light = (np.full((*detector.spec.input_hw, 3), level, np.uint8) for level in (0, 255))
+    both = detector.infer([dark, light])
+    np.testing.assert_array_equal(both, [detector.infer([dark])[0], detector.infer([light])[0]])
+    assert not np.array_equal(*both)
+
+
+def test_another_threshold_leaves_the_first_detector_as_it_was():
+    detector = Detector("edge-n", conf=0.5, threads=1)
+    eager = detector.with_conf(0.001)
+    assert (detector.conf, eager.backend) == (0.5, detector.backend)
+    assert len(eager(PHOTO)) > len(detector(PHOTO))

@@ -60,23 +60,6 @@ def add_backend_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--delegate", metavar="LIBRARY", help="run the model through this TFLite delegate")
 
 
-def add_scoring_options(parser: argparse.ArgumentParser) -> None:
-    from yolov1_tf.evaluation.average_precision import METRICS
-
-    parser.add_argument("--data", action="append", required=True, help="a data set; several add up")
-    parser.add_argument("--split", help="the split to score on (default: test, else val)")
-    parser.add_argument("--metric", choices=METRICS, help="default: voc07 on VOC2007, else voc12")
-    parser.add_argument(
-        "--similar",
-        type=names,
-        action="append",
-        default=[],
-        metavar="A,B",
-        help="classes that count as similar in the error analysis; may be repeated (default: VOC's groups)",
-    )
-    parser.add_argument("--json", action="store_true", help="print JSON")
-
-
 def print_table(rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows)]
     for first, *rest in rows:

@@ -13,6 +13,7 @@ from yolov1_edge.errors import InputError
 from yolov1_edge.parallel import ordered_map
 from yolov1_edge.spec import ModelSpec
 from yolov1_tf.datasets.record import Record
+from yolov1_tf.training.inputs.crops import Crops
 from yolov1_tf.training.inputs.whole_images import WholeImages
 
 # An object's state. An ignored object is neither something to find nor background, and an absent one is padding.
@@ -42,8 +43,8 @@ class Objects(NamedTuple):
 class Examples(Protocol):
     """Turns records into network inputs. Several threads call it at once."""
 
-    def example(self, index: int, generator: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Return a record's (height, width, 3) uint8 input, and all its boxes in fractions of that input."""
+    def example(self, index: int, generator: np.random.Generator) -> tuple[np.ndarray, Record]:
+        """Return a record's (height, width, 3) uint8 input, and the objects that it shows, in fractions of it."""
 
     def close(self) -> None: ...
 
@@ -65,10 +66,10 @@ class Batches:
     ) -> None:
         self.size = size
         self.failure: Exception | None = None  # tf.data would hide what went wrong inside an error of its own.
-        self._records, self._seed, self._shape = records, seed, (*spec.input_hw, 3)
+        self._seed, self._shape = seed, (*spec.input_hw, 3)
         self._deck = np.arange(len(records)).repeat(repeats)
         self._class_ids = {name: number for number, name in enumerate(spec.class_names)}
-        self._examples: Examples = WholeImages(records, spec, cache_folder)
+        self._examples: Examples = (Crops if spec.tile else WholeImages)(records, spec, cache_folder)
 
     def at(self, step: int, shard: int = 0, shards: int = 1) -> Batch:
         """Return a step's batch, or one of its equal parts."""
@@ -112,11 +113,10 @@ class Batches:
         """Return the pixels and the (objects, 6) rows at this position in the endless stream."""
         shuffle, offset = divmod(position, len(self._deck))
         index = int(self._deck[_shuffled(len(self._deck), self._seed, shuffle)[offset]])
-        record = self._records[index]
-        pixels, xyxy = self._examples.example(index, np.random.default_rng([self._seed, _EXAMPLE_STREAM, position]))
+        pixels, record = self._examples.example(index, np.random.default_rng([self._seed, _EXAMPLE_STREAM, position]))
         # A class that is only ever marked difficult is not among the model's, and an ignored object needs none.
         class_ids = [0 if hard else self._class_ids[name] for name, hard in zip(record.names, record.difficult)]
-        return pixels, np.column_stack([xyxy, class_ids, np.where(record.difficult, IGNORED, REAL)])
+        return pixels, np.column_stack([record.xyxy, class_ids, np.where(record.difficult, IGNORED, REAL)])
 
 
 @lru_cache(maxsize=4)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import tempfile
-import threading
+from dataclasses import replace
 from pathlib import Path
 from typing import Sequence
 
@@ -12,8 +11,7 @@ import numpy as np
 from yolov1_edge.preprocessing import Placement, preprocess
 from yolov1_edge.spec import ModelSpec
 from yolov1_tf.datasets.record import Record
-
-MAX_CACHE_BYTES = 2 << 30  # Images that do not fit are decoded each time that they come up.
+from yolov1_tf.training.inputs.pixel_cache import PixelCache
 
 
 class WholeImages:
@@ -21,32 +19,23 @@ class WholeImages:
 
     def __init__(self, records: Sequence[Record], spec: ModelSpec, cache_folder: Path | None) -> None:
         self._records, self._spec = records, spec
-        self._cached: dict[int, tuple[int, Placement]] = {}  # By index: the offset in the file, and the placement.
-        self._lock = threading.Lock()
-        # On disk, memory does not grow with the data set; a nameless file vanishes even after kill -9.
-        self._cache = tempfile.TemporaryFile(dir=cache_folder)  # noqa: SIM115
+        self._cache = PixelCache(cache_folder)
+        self._placements: dict[int, Placement] = {}
 
-    def example(self, index: int, generator: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        pixels, placement = self._from_cache(index) if index in self._cached else self._decode(index)
-        return pixels, placement.to_input(self._records[index].xyxy)
+    def example(self, index: int, generator: np.random.Generator) -> tuple[np.ndarray, Record]:
+        record = self._records[index]
+
+        def decode() -> np.ndarray:
+            pixels, self._placements[index] = preprocess(record.path, self._spec)
+            return pixels
+
+        pixels = self._cache.rows(index, decode, 0, self._spec.input_hw[0])
+        return pixels, in_input(record, self._placements[index])
 
     def close(self) -> None:
         self._cache.close()
 
-    def _from_cache(self, index: int) -> tuple[np.ndarray, Placement]:
-        offset, placement = self._cached[index]
-        pixels = np.empty((*self._spec.input_hw, 3), np.uint8)
-        with self._lock:
-            self._cache.seek(offset)
-            self._cache.readinto(pixels.data)
-        return pixels, placement
 
-    def _decode(self, index: int) -> tuple[np.ndarray, Placement]:
-        pixels, placement = preprocess(self._records[index].path, self._spec)
-        with self._lock:
-            offset = len(self._cached) * pixels.nbytes
-            if index not in self._cached and offset < MAX_CACHE_BYTES:
-                self._cache.seek(offset)
-                self._cache.write(pixels.tobytes())
-                self._cached[index] = offset, placement
-        return pixels, placement
+def in_input(record: Record, placement: Placement) -> Record:
+    """Return the record with its boxes in fractions of the input."""
+    return replace(record, size_wh=(1, 1), xyxy=placement.to_input(record.xyxy))
