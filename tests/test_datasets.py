@@ -1,52 +1,24 @@
 import json
+import random
+import re
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pytest
+from labelled_files import BOX, CSV, LINE, XML, coco, createml, cvat, edge_impulse, labelme, make, objects, read
 from PIL import Image
 
 from yolov1_edge import InputError
 from yolov1_tf.datasets.checking import check_dataset, similar_names
 from yolov1_tf.datasets.duplicates import duplicate_groups, thumbnail
 from yolov1_tf.datasets.photo import PHOTO
-from yolov1_tf.datasets.reading import open_catalogs, read_split
+from yolov1_tf.datasets.reading import open_catalogs
 from yolov1_tf.datasets.record import Record
-from yolov1_tf.datasets.splitting import training_splits
-
-BOX = [10, 20, 50, 40]
-XML = """<annotation><filename>stale.jpg</filename><owner><name>Owner</name></owner>
-<size><width>100</width><height>80</height></size>
-<object><part><name>head</name><bndbox><xmin>1</xmin><ymin>1</ymin><xmax>5</xmax><ymax>5</ymax></bndbox></part>
-<name>猫</name>
-<bndbox><xmin>11</xmin><ymin>21</ymin><xmax>50</xmax><ymax>40</ymax></bndbox></object></annotation>"""
-LINE = "0 0.3 0.375 0.4 0.25\n"
-
-
-def coco(file_name="a.jpg", image_id=7, **changes):
-    entry = {"id": 1, "image_id": 7, "category_id": 90, "bbox": [10, 20, 40, 20], **changes}
-    image = {"id": image_id, "file_name": file_name, "width": 100, "height": 80}
-    return json.dumps({"images": [image], "annotations": [entry], "categories": [{"id": 90, "name": "猫"}]})
-
-
-def make(files, root="data"):
-    """Write a data set. A number stands for an image of noise from that seed."""
-    for name, content in files.items():
-        path = Path(root, name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if isinstance(content, int):
-            noise = np.random.default_rng(content).integers(0, 256, (8, 10, 3), np.uint8)
-            Image.fromarray(noise).resize((100, 80)).save(path, "PNG")
-        else:
-            path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return root
-
-
-def read(*roots, split=None):
-    return read_split(open_catalogs(roots), split)
-
+from yolov1_tf.datasets.splitting import split_for_training
 
 SAME_DATA = {
     "labelImg": {"a.jpg": 0, "a.xml": XML, "._a.xml": "junk", "._a.jpg": "junk", "predefined_classes.txt": "x"},
@@ -83,6 +55,82 @@ SAME_DATA = {
         "result.json": coco("C:\\up\\a.jpg", "7", category_id=90.0).encode("utf-8-sig"),
     },
     "coco polygon": {"a.jpg": 0, "x.json": coco(bbox=[], segmentation=[[10, 20, 50, 25, 20, 40]])},
+    "coco turned box": {"a.jpg": 0, "x.json": coco(bbox=[20, 10, 20, 40], attributes={"rotation": 270})},
+    "coco mask from cvat": {"a.jpg": 0, "x.json": coco(iscrowd=1, segmentation={"counts": []}, attributes={})},
+    "coco keypoints alone": {"a.jpg": 0, "person_keypoints_default.json": coco()},
+    "coco percent-encoded": {"my cat.jpg": 0, "x.json": coco("/data/local-files/?d=set%5Cmy%20cat.jpg")},
+    "coco signed address": {"a.jpg": 0, "x.json": coco("https://bucket/a.jpg?token=1.2")},
+    "coco upload prefix": {"my cat.jpg": 0, "x.json": coco("images/0a1b2c3d-my_cat.jpg")},
+    "coco beside previews": {"JPEGImages/a.jpg": 0, "Visualization/a.jpg": 1, "x.json": coco()},
+    "coco beside a copy": {"one/a.jpg": 0, "two/a.jpg": 0, "x.json": coco()},
+    "voc beside previews": {"JPEGImages/a.jpg": 0, "Annotations/a.xml": XML, "Annotations/thumbs/a.jpg": 1},
+    "voc turned box": {
+        "a.jpg": 0,
+        "a.xml": "<annotation><object><name>猫</name><attributes><attribute><name>rotation</name><value>90</value>"
+        "</attribute></attributes><bndbox><xmin>21</xmin><ymin>11</ymin><xmax>40</xmax><ymax>50</ymax></bndbox>"
+        "</object></annotation>",
+    },
+    "roLabelImg": {
+        "a.jpg": 0,
+        "a.xml": "<annotation><object><name>猫</name><robndbox><cx>30</cx><cy>30</cy><w>20</w><h>40</h>"
+        "<angle>1.5707963267949</angle></robndbox></object></annotation>",
+    },
+    "voc with cvat's tags": {
+        "a.jpg": 0,
+        "a.xml": XML,
+        "ImageSets/Main/default.txt": "# frames\na",
+        "ImageSets/Main/at_night_default.txt": "a -1",
+        "ImageSets/Action/default.txt": "a 1 -1",
+    },
+    "label percent-encoded": {"猫 1.jpg": 0, "%E7%8C%AB%201.txt": LINE, "classes.txt": "猫"},
+    "image percent-encoded": {"a%20b.jpg": 0, "a b.txt": LINE, "classes.txt": "猫"},
+    "label with the image's suffix": {"a.jpg": 0, "a.jpg.txt": LINE, "labels.txt": "猫"},
+    "roboflow darknet": {"train/a.jpg": 0, "train/a.txt": LINE, "train/_darknet.labels": "猫"},
+    "author's paths": {
+        "x/images/a.jpg": 0,
+        "x/labels/a.txt": LINE,
+        "data.yaml": "path: /home/author/datasets/x\ntrain: images\nval: D:\\sets\\data\nnames: [猫]",
+    },
+    "pose with no kpt_shape": {"a.jpg": 0, "a.txt": LINE.strip() + " .2 .3 2 .4 .4 1", "classes.txt": "猫"},
+    "cvat": {"images/a.jpg": 0, "annotations.xml": cvat(), "annotations/x.xml": "<other/>"},
+    "cvat turned box": {
+        "a.jpg": 0,
+        "x.xml": cvat('<box label="猫" xtl="20" ytl="10" xbr="40" ybr="50" rotation="90"/>'),
+    },
+    "cvat polygon and tag": {
+        "a.jpg": 0,
+        "x.xml": cvat('<tag label="x"/><polygon label="猫" points="10,20;50,25;20,40"/>'),
+    },
+    "cvat mask": {"a.jpg": 0, "x.xml": cvat('<mask label="猫" rle="0" left="10" top="20" width="40" height="20"/>')},
+    "cvat ellipse": {"a.jpg": 0, "x.xml": cvat('<ellipse label="猫" cx="30" cy="30" rx="10" ry="20" rotation="90"/>')},
+    "labelme": {"a.jpg": 0, "a.json": labelme({}, {"label": "__ignore__"})},
+    "labelme by imagePath": {"images/a.jpg": 0, "json/1.json": labelme().encode("utf-16")},
+    "labelme pieces": {
+        "a.jpg": 0,
+        "a.json": labelme(
+            {"shape_type": "polygon", "group_id": 0, "points": [[10, 20], [15, 20], [12, 30]]},
+            {"shape_type": None, "group_id": 0, "points": [[50, 40], [45, 40], [42, 30]]},
+        ),
+    },
+    "createml": {"train/a.jpg": 0, "train/_annotations.createml.json": createml()},
+    "createml from apple": {"a.jpg": 0, "annotations.json": createml("imagefilename", "annotation")},
+    "edge impulse": {"a.jpg": 0, "bounding_boxes.labels": edge_impulse(), "info.labels": edge_impulse("training")},
+    "csv": {"a.jpg": 0, "x.csv": CSV, "results.csv": "epoch,loss\n1,2"},
+    "csv from a spreadsheet": {
+        "a.jpg": 0,
+        "x.csv": 'Cats;;\r\n\r\nLabel;X min;Y min;X max;Y max;Image;\r\n"猫";10,0;20;50;40; a.jpg;\r\n;;;\r\n'.encode(
+            "utf-8-sig"
+        ),
+    },
+    "csv with no header": {"a.jpg": 0, "x.csv": "a.jpg,10,20,50,40,猫\n"},
+    "four formats that agree": {
+        "a.jpg": 0,
+        "a.xml": XML,
+        "x.csv": CSV,
+        "x.json": coco(),
+        "a.txt": LINE,
+        "x.names": "猫",
+    },
 }
 
 
@@ -91,11 +139,43 @@ def test_every_layout_gives_the_same_record(files):
     dataset = read(make(files))
     (record,) = dataset.records
     assert (record.names, record.size_wh) == (("猫",), (100, 80))
+    assert record.difficult.tolist() == [False]
     assert {problem.kind for problem in dataset.problems} <= {"skipped"}
     np.testing.assert_allclose(record.xyxy, [BOX], atol=1e-9)
 
 
+CASES = sorted(Path(__file__).with_name("cases").iterdir())
+
+
+@pytest.mark.parametrize("case", CASES, ids=[case.name for case in CASES])
+def test_small_exports_give_their_known_boxes(case):
+    assert objects(read(case / "data")) == json.loads((case / "expected.json").read_text())
+
+
+def test_turned_and_round_shapes_by_hand():
+    square = '<box label="a" xtl="40" ytl="30" xbr="60" ybr="50" rotation="45"/>'
+    round_ = '<ellipse label="b" cx="50" cy="40" rx="10" ry="10" rotation="45"/>'
+    circle = labelme({"shape_type": "circle", "points": [[30, 30], [33, 34]]})
+    found = objects(read(make({"a.jpg": 0, "x.xml": cvat(square + round_), "b.jpg": 1, "b.json": circle})))
+    assert found["a.jpg"] == [["a", 35.858, 25.858, 64.142, 54.142], ["b", 40, 30, 60, 50]]  # 10√2 from the centre.
+    assert found["b.jpg"] == [["猫", 25, 25, 35, 35]]
+
+
+HUGE = 10**400
 BROKEN = {
+    "1 of a.jpg: expected a category_id and a bbox": {"x.json": coco(bbox=[HUGE, 0, 1, 1])},
+    "a.jpg: expected a width and a height": {"x.json": coco().replace("100", str(HUGE))},
+    "shape 1: expected LabelMe's shapes": {"a.json": labelme({"points": [[HUGE, 0], [1, 1]]})},
+    "a.json:1: not valid JSON": {"a.json": labelme()[:-5]},
+    "shape 1: the '猫' is a point or a line": {"a.json": labelme({"shape_type": "point"})},
+    "expected a label, and coordinates": {"x.json": createml().replace("40", str(HUGE))},
+    "expected boxes with a label": {"x.labels": edge_impulse().replace("40", str(HUGE))},
+    "x.csv:2: the '猫' box has a coordinate that is not a finite": {"x.csv": CSV.replace("50", str(HUGE))},
+    "x.csv:2: xmax must be a plain number, not '1,050'": {"x.csv": CSV.replace("50", '"1,050"')},
+    "x.csv:2: the coordinates are fractions": {"x.csv": CSV.replace("10,20,50,40", ".1,.2,.5,.4")},
+    "x.csv:2: an object has no class name": {"x.csv": CSV.replace("猫", "")},
+    "x.xml:3: expected a number for each coordinate of <box>": {"x.xml": cvat('<box label="a"/>')},
+    "a.txt:1: the class must be a whole number": {"a.txt": f"{HUGE} .5 .5 .1 .1"},
     "a.xml:5: <xmin> must be a number": {"a.xml": XML.replace(">11<", ">1,5<")},
     "a.xml:5: the '猫' box has no area": {"a.xml": XML.replace(">50<", ">11<")},
     "not a finite number": {"a.xml": XML.replace(">50<", ">nan<")},
@@ -121,6 +201,18 @@ def test_a_broken_annotation_is_named(message):
 
 
 UNUSABLE = {
+    r"Its other files \(a.txt, x.json\) are in no format": {"a.txt": "A cat on a mat.", "x.json": "{}"},
+    "x.json holds a number that is far too long|x.json: expected COCO": {
+        "x.json": coco().replace("[10", "[" + "1" * 5000).replace("file_", "")
+    },
+    "two categories have the same id": {"x.json": coco().replace("}]}", '}, {"id": 90, "name": "dog"}]}')},
+    "CVAT for video": {"annotations.xml": "<annotations><track/></annotations>"},
+    "x.xml declares an XML entity": {"x.xml": '<!DOCTYPE a [<!ENTITY x "y">]>' + cvat()},
+    "x.xml nests over": {"x.xml": cvat("<a>" * 99 + "</a>" * 99)},
+    "x.labels is nested too deeply": {"x.labels": '{"boundingBoxes": ' + "[" * 100_000},
+    "needs exactly one column called 'class'": {"x.csv": CSV.replace("class", "kind")},
+    "x.csv:2: this row has more cells": {"x.csv": CSV.replace("10,20", "10,5,20,5")},
+    r"add `kpt_shape: \[2, 2\]`": {"a.txt": "0 .75 .7 .25 .25 .7 .65 .8 .75", "classes.txt": "猫"},
     "holds no annotations": {},
     "YAML tag": {"data.yaml": "names: !!python/object/apply:print [a]"},
     "levels deep": {"data.yaml": "names: " + "[" * 5000},
@@ -146,6 +238,71 @@ def test_the_annotations_size_shows_whether_its_tool_applied_exif(orientation, s
     exif[0x0112] = orientation
     Image.new("RGB", (100, 80)).save("data/a.jpg", exif=exif)
     assert read("data").records[0].xyxy.tolist() == [expected]
+
+
+@pytest.mark.parametrize(
+    ("info", "bbox", "expected"),
+    [
+        ("Label Studio", [10, 20, 40, 20], BOX),
+        ("another tool", [10, 20, 40, 20], [40, 10, 60, 50]),
+        ("another tool", [10, 20, 40, 75], [10, 20, 50, 95]),  # It is too tall for the stored pixels.
+    ],
+)
+def test_upright_boxes_with_the_stored_size_are_not_turned(info, bbox, expected):
+    make({"result.json": json.dumps({**json.loads(coco(bbox=bbox)), "info": {"contributor": info}})})
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    Image.new("RGB", (100, 80)).save("data/a.jpg", exif=exif)
+    assert read("data").records[0].xyxy.tolist() == [expected]
+
+
+FUZZED = [
+    "devkit",
+    "roboflow",
+    "cvat yolo",
+    "coco turned box",
+    "cvat",
+    "labelme pieces",
+    "createml",
+    "edge impulse",
+    "csv",
+]
+ODD_VALUES = [
+    "",
+    "null",
+    "[]",
+    "{}",
+    "-1",
+    "1e999",
+    "NaN",
+    "true",
+    "9" * 400,
+    '"x"',
+    '"\\ud800"',
+    '"\\u0000"',
+    "\0",
+    "../..",
+    "[[1]]",
+]
+
+
+@pytest.mark.parametrize("layout", FUZZED)
+def test_a_damaged_file_gives_sound_boxes_or_a_message(layout):
+    texts = {name: text for name, text in SAME_DATA[layout].items() if isinstance(text, str)}
+    make(SAME_DATA[layout])
+    draw = random.Random(0)
+    for _ in range(120):
+        name, text = draw.choice(list(texts.items()))
+        start, end = draw.choice(list(re.finditer(r'"[^"]*"|[\w.]+|\[[^][]*\]|\W', text))).span()
+        damaged = draw.choice([text[:start], *[text[:start] + draw.choice(ODD_VALUES) + text[end:]] * 5])
+        make({**texts, name: damaged})
+        with suppress(InputError):
+            dataset = read("data")
+            assert dataset.records or dataset.problems
+            for record in dataset.records:
+                assert (record.xyxy[:, 2:] > record.xyxy[:, :2]).all()
+                assert ((record.xyxy >= 0) & (record.xyxy <= record.size_wh * 2)).all()
+                assert all(name.encode() for name in record.names)
 
 
 def test_yolo_rounding_empty_files_and_names_reused_across_splits():
@@ -197,6 +354,10 @@ def test_a_devkit_adds_up_its_years():
     assert [record.path.parts[-3] for record in read("VOCdevkit", split="trainval").records] == ["VOC2007", "VOC2012"]
     with pytest.raises(InputError, match="Choose with --split from: trainval, all"):
         read("VOCdevkit", split="test")
+    make({"JPEGImages/b.jpg": 2, "Annotations/b.xml": XML, "ImageSets/Main/test.txt": "b"}, "VOCdevkit/VOC2007")
+    assert list(objects(read("VOCdevkit", split="test"))) == ["b.jpg"]
+    make({"mine/c.jpg": 3, "mine/c.xml": XML}, "VOCdevkit")
+    assert len(read("VOCdevkit").records) == 4
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -205,12 +366,12 @@ def test_a_held_out_slice_keeps_near_duplicates_on_one_side(seed):
     for number in range(20):
         make({f"{number}_a.jpg": number, f"{number}_a.xml": XML, f"{number}_b.xml": XML})
         Image.open(f"data/{number}_a.jpg").save(f"data/{number}_b.jpg", quality=92, subsampling=0)
-    train, validation = training_splits(open_catalogs(["data"]), None, None, seed)
+    train, validation, _ = split_for_training(open_catalogs(["data"]), None, None, seed)
     photos = [{record.path.stem[:-2] for record in side.records} for side in (train, validation)]
     assert (len(train.records), len(validation.records)) == (34, 6)
     assert not photos[0] & photos[1]
     assert "bad.jpg" in train.problems[0].message
-    again = training_splits(open_catalogs([shutil.copytree("data", "moved")]), None, None, seed)[1]
+    again = split_for_training(open_catalogs([shutil.copytree("data", "moved")]), None, None, seed)[1]
     assert [record.path.name for record in again.records] == [record.path.name for record in validation.records]
 
 
@@ -229,12 +390,12 @@ def test_edited_copies_are_near_duplicates_but_a_fixed_cameras_scenes_are_not():
 
 
 def test_training_never_validates_on_trained_or_test_images(shapes):
-    train, validation = training_splits(open_catalogs([shapes]), "trainval", None, 0)
+    train, validation, _ = split_for_training(open_catalogs([shapes]), "trainval", None, 0)
     names = [record.path.name for record in train.records + validation.records]
     assert len(set(names)) == len(names) == 40
     assert not any(name.startswith("test") for name in names)
     with pytest.raises(InputError, match="is trained on"):
-        training_splits(open_catalogs([shapes]), "trainval", "val", 0)
+        split_for_training(open_catalogs([shapes]), "trainval", "val", 0)
 
 
 def test_check_reports_everything(yolov1):

@@ -16,6 +16,7 @@ from yolov1_edge.atomic import replacing, write_text
 from yolov1_edge.detections import Detections
 from yolov1_edge.drawing import save_picture
 from yolov1_edge.errors import InputError
+from yolov1_edge.files import check_space
 from yolov1_edge.images import to_pillow
 from yolov1_edge.outputs import Output, stem_of
 from yolov1_edge.sources import Sources
@@ -61,6 +62,7 @@ class _Writer:
         self._kept = 0
 
     def write(self, frame: Frame, found: Detections) -> None:
+        check_space(self._folder)
         if isinstance(frame.image, Path):
             path = self._targets[frame.image]
             is_paired = _is_paired(frame.image, path)

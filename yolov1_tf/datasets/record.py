@@ -110,9 +110,6 @@ class Catalog:
     annotation_files: Sequence[Path] = ()
     is_background: bool = False  # A folder of photos that show no objects. They belong to every split.
 
-    def unlabelled_problems(self) -> list[Problem]:
-        return []
-
 
 def class_name(written: object) -> str:
     """Spell a name one way, whichever accents and spaces its file has. Anything but text or a number is empty."""
