@@ -53,6 +53,14 @@ SPLITS = {
         {"a.jpg": 0, "b.jpg": 0, "all.csv": CSV + "b.jpg,100,80,猫,1,1,9,9", "test.csv": CSV},
         {"test": "a", "train": "b"},
     ),
+    "a trainer's examples nearby": (
+        {**labelled("val/a"), **NAMES, **dict.fromkeys(("yolo/1.yaml", "yolo/2.yaml"), "val: x\nnames: [x]")},
+        {"val": "a"},
+    ),
+    "a test file with no annotations": (
+        {"a.jpg": 0, "b.jpg": 0, "train.json": coco(), "test.json": coco("b.jpg").replace("annotations", "x")},
+        {"train": "a"},
+    ),
     "cvat's subsets": ({"a.jpg": 0, "annotations.xml": cvat(more='subset="Validation"')}, {"val": "a"}),
     "edge impulse's categories": ({"a.jpg": 0, "info.labels": edge_impulse("testing")}, {"test": "a"}),
 }
@@ -79,7 +87,7 @@ def test_a_yaml_file_reads_only_what_it_lists_and_may_point_outside():
         {
             **labelled("b/b", "other/c"),
             "one.yaml": "train: ../elsewhere/images\nval: b\nnames: [猫]",
-            "two.yaml": "names: [x]",
+            "two.yaml": "train: other\nnames: [x]",
         }
     )
     dataset = read("data/one.yaml")

@@ -70,6 +70,7 @@ SAME_DATA = {
         "</attribute></attributes><bndbox><xmin>21</xmin><ymin>11</ymin><xmax>40</xmax><ymax>50</ymax></bndbox>"
         "</object></annotation>",
     },
+    "voc beside other text": {"a.jpg": 0, "a.xml": XML, "Label/a.txt": "Cat 1 2 3 4", "classes.txt": "猫", "x.txt": ""},
     "roLabelImg": {
         "a.jpg": 0,
         "a.xml": "<annotation><object><name>猫</name><robndbox><cx>30</cx><cy>30</cy><w>20</w><h>40</h>"
@@ -122,6 +123,8 @@ SAME_DATA = {
             "utf-8-sig"
         ),
     },
+    "csv in another order": {"a.jpg": 0, "x.tsv": "ymax\txmax\tymin\tclass\tfilename\txmin\n40\t50\t20\t猫\ta.jpg\t10"},
+    "cvat named after its image": {"a.jpg": 0, "a.xml": cvat()},
     "csv with no header": {"a.jpg": 0, "x.csv": "a.jpg,10,20,50,40,猫\n"},
     "four formats that agree": {
         "a.jpg": 0,

@@ -9,15 +9,16 @@ from typing import NoReturn, Sequence
 
 from yolov1_edge.errors import InputError
 from yolov1_tf.datasets.assigning import assign_splits
-from yolov1_tf.datasets.class_lists import YAML_SUFFIXES, is_config
+from yolov1_tf.datasets.class_lists import YAML_SUFFIXES
 from yolov1_tf.datasets.folder import Folder, by_folder, path_parts, some_of
 from yolov1_tf.datasets.formats import FORMATS, yolo
 from yolov1_tf.datasets.record import Catalog, Problem, Reader
 from yolov1_tf.datasets.scan import Entry, Scan, with_one_of_copies, without_strays
-from yolov1_tf.datasets.split_lists import Declared, config_splits, listed_splits
+from yolov1_tf.datasets.split_lists import Declared, config_splits, configs_in, listed_splits
 from yolov1_tf.datasets.unlabelled import account_for_unlabelled
 
 ANNOTATION_SUFFIXES = (".txt", ".xml", ".json", ".jsonl", ".csv", ".tsv", ".labels", ".tfrecord", ".record")
+_OTHER_IMAGE_SUFFIXES = (".jxl", ".jp2", ".mpo", ".tga", ".svg", ".dcm", ".dng", ".cr2", ".cr3", ".nef", ".arw")
 
 
 class NoAnnotations(InputError):
@@ -26,7 +27,7 @@ class NoAnnotations(InputError):
 
 def catalog_folder(folder: Folder) -> Catalog:
     """Read a folder that may hold several exports, in any mix of formats."""
-    declared = config_splits(folder, _configs_in(folder))
+    declared = config_splits(folder, configs_in(folder))
     folder.outside_images = declared.images_outside(folder.root)
     scans: list[Scan] = []
     failures = []
@@ -36,8 +37,7 @@ def catalog_folder(folder: Folder) -> Catalog:
         except InputError as error:
             failures.append(error)
             continue
-        if scan.has_no_names and any(earlier.entries for earlier in scans):
-            scan = _without_nameless_labels(folder, scan)
+        folder.has_annotations |= bool(scan.entries)
         folder.take(entry.file for entry in scan.entries)
         scans.append(scan)
     if failures:
@@ -65,19 +65,6 @@ def catalog_config(path: Path) -> Catalog:
     return _catalog(folder, [scan], declared)
 
 
-def _configs_in(folder: Folder) -> list[Path]:
-    """Return the YAML file that describes each data set in the folder."""
-    configs = []
-    for place, paths in by_folder(filter(is_config, folder.files(*YAML_SUFFIXES))).items():
-        paths = [path for path in paths if path.stem == "data"][:1] or paths
-        if len(paths) > 1:
-            raise InputError(
-                f"{place} has several descriptions of a data set ({some_of(paths)}). Give one as the data."
-            )
-        configs += paths
-    return configs
-
-
 def _narrowed_to(listed: Sequence[Path], folder: Folder, config: Path) -> tuple[Folder, list[Problem]]:
     """Keep the folders that hold listed images, and the labels that belong to no other image."""
     places = by_folder(listed)
@@ -91,18 +78,6 @@ def _narrowed_to(listed: Sequence[Path], folder: Folder, config: Path) -> tuple[
     message = f"{folder.root} has images in folders that {config.name} does not list ({some_of(others)})."
     narrowed = Folder(folder.root, [path for path in kept if path not in unwanted])
     return narrowed, [Problem("unlabelled", f"{message} They are not used.", tuple(others))]
-
-
-def _without_nameless_labels(folder: Folder, scan: Scan) -> Scan:
-    files = tuple(entry.file for entry in scan.entries)
-    if not files:
-        return Scan()
-    folder.take(files)
-    message = (
-        f"{files[0].parent} has YOLO labels with no class list ({some_of(files)}), which cannot be matched with the "
-        "class names in the other annotations. To use them, add a classes.txt."
-    )
-    return Scan(problems=[Problem("file", message, files)])
 
 
 def _catalog(folder: Folder, scans: Sequence[Scan], in_config: Declared) -> Catalog:
@@ -137,6 +112,9 @@ def _catalog(folder: Folder, scans: Sequence[Scan], in_config: Declared) -> Cata
     for place, files in by_folder(folder.files(*ANNOTATION_SUFFIXES)).items():
         message = f"{place} has files that are not annotations in any format that is read ({some_of(files)})."
         catalog.problems.append(Problem("skipped", message, tuple(files)))
+    for place, files in by_folder(folder.files(*_OTHER_IMAGE_SUFFIXES)).items():
+        message = f"{place} has images of a type that is not read ({some_of(files)}). Save them as JPEG or PNG."
+        catalog.problems.append(Problem("unlabelled", message, tuple(files)))
     return catalog
 
 

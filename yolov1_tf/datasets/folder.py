@@ -141,6 +141,7 @@ class Folder:
         self.root = root
         self.config: Path | None = None  # The YAML file that the user gave in place of the folder.
         self.outside_images: list[Path] = []  # Images elsewhere that a YAML file lists.
+        self.has_annotations = False  # Whether a format that was tried earlier has found any.
         self._by_suffix: dict[str, list[Path]] = defaultdict(list)
         self._splits: dict[tuple[str, ...], str | None] = {}
         self._taken: set[Path] = set()

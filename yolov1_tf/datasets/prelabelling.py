@@ -54,6 +54,7 @@ class _Writer:
         places = [*by_folder(self._targets.values()), *[folder] * has_frames]
         in_place = any(_is_paired(*pair) for pair in self._targets.items())
         self._numbers = _class_numbers(existing, places, class_names, in_place)
+        folder.mkdir(parents=True, exist_ok=True)
         self._prefixes: dict[str, str] = {}
         stems = (path.stem for path in (*existing.images, *existing.files(".txt"), *self._targets.values()))
         self._used_prefixes = {stem.rpartition("-")[0].lower() for stem in stems}

@@ -6,6 +6,7 @@ import gc
 import logging
 import os
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Iterator, Sequence, Union
 
@@ -87,7 +88,9 @@ def _open(path: Path) -> list[Catalog]:
             raise InputError(f"{path} is not a data set. Give the data set's folder (unpacked) or its data.yaml.")
         return [catalog_config(path)]
     years = sorted(lists.parent for lists in [*path.glob("VOC*/ImageSets"), *path.glob("VOCdevkit/*/ImageSets")])
-    return _open_devkit(path, years) if years else [catalog_folder(_with_its_images(Folder(path)))]
+    if years:
+        return _open_devkit(path, years)
+    return [replace(catalog_folder(_with_its_images(Folder(path))), root=path)]
 
 
 def _with_its_images(folder: Folder) -> Folder:

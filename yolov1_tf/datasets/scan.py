@@ -33,7 +33,6 @@ class Scan:
     class_names: list[str] = field(default_factory=list)  # In the order of the data set's own list, if it has one.
     problems: list[Problem] = field(default_factory=list)
     omits_empty_images: bool = False  # By this format's convention, an image that shows no object needs no file.
-    has_no_names: bool = False  # Its classes are bare numbers, which cannot be matched with another format's names.
 
 
 def files_holding(folder: Folder, suffixes: Sequence[str], text: str) -> Iterator[Path]:
@@ -53,7 +52,10 @@ def listed_entry(
 
 
 def paired_images(
-    folder: Folder, files: Sequence[Path], is_annotation: Callable[[Path], bool] = lambda file: True, name_inside: Callable[[Path], str] | None = None
+    folder: Folder,
+    files: Sequence[Path],
+    is_annotation: Callable[[Path], bool] = lambda file: True,
+    name_inside: Callable[[Path], str] | None = None,
 ) -> dict[Path, list[Path]]:
     """Find the images of files that each describe one.
 

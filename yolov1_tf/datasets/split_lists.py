@@ -11,7 +11,8 @@ from typing import Any, Callable, Mapping, Sequence
 
 from yolov1_edge.errors import InputError
 from yolov1_edge.images import IMAGE_SUFFIXES
-from yolov1_tf.datasets.folder import FileIndex, Folder, by_folder, path_parts, split_named
+from yolov1_tf.datasets.class_lists import YAML_SUFFIXES, is_config
+from yolov1_tf.datasets.folder import FileIndex, Folder, by_folder, path_parts, some_of, split_named
 from yolov1_tf.parsing.text_files import read_lines, read_loosely, read_yaml
 
 _YAML_KEYS = ("train", "val", "valid", "validation", "test")
@@ -30,6 +31,22 @@ class Declared:
             image for its in self.splits.values() for image in its if image.parts[: len(root.parts)] != root.parts
         )
         return [image for image in dict.fromkeys(images) if image not in self.absent]
+
+
+def configs_in(folder: Folder) -> list[Path]:
+    """Return the YAML file that describes each data set in the folder."""
+    configs = []
+    for place, paths in by_folder(filter(is_config, folder.files(*YAML_SUFFIXES))).items():
+        paths = [path for path in paths if path.stem == "data"][:1] or paths
+        if len(paths) > 1 or place != folder.root:  # A trainer's own examples list no image that is here.
+            splits = {path: config_splits(folder, [path]).splits for path in paths}
+            paths = [path for path in paths if splits[path]]
+            if any(splits[path] != splits[paths[0]] for path in paths):
+                raise InputError(
+                    f"{place} has several descriptions of a data set ({some_of(paths)}). Give one of them."
+                )
+        configs += paths[:1]
+    return configs
 
 
 def config_splits(folder: Folder, configs: Sequence[Path]) -> Declared:

@@ -25,7 +25,8 @@ from yolov1_tf.datasets.scan import Scan, listed_entry
 from yolov1_tf.datasets.writing import Export
 from yolov1_tf.parsing.text_files import read_json, read_loosely
 
-_OTHER_TASKS = ("captions_", "person_keypoints_", "stuff_", "panoptic_", "image_info_", "labels_")
+_OTHER_TASKS = ("captions_", "stuff_", "panoptic_", "image_info_")
+_SECOND_BEST = ("person_keypoints_", "labels_")  # These are read only if there is no instances_ file.
 
 
 class _File(NamedTuple):
@@ -37,14 +38,15 @@ class _File(NamedTuple):
 def scan(folder: Folder) -> Scan:
     found = Scan()
     paths = folder.files(".json")
-    others = tuple(path for path in paths if path.name.startswith(_OTHER_TASKS))
-    if others and any(path.name.startswith("instances_") for path in paths):
+    has_instances = any(path.name.startswith("instances_") for path in paths)
+    unread = _OTHER_TASKS + _SECOND_BEST if has_instances else _OTHER_TASKS
+    if others := tuple(path for path in paths if path.name.startswith(unread)):
         message = f"{others[0].parent} has COCO files for tasks other than detection, which are not read."
         found.problems.append(Problem("skipped", message, others))
         folder.take(others)
     for path in folder.files(".json"):
         content = read_json(path) if '"images"' in read_loosely(path) else None
-        if isinstance(content, dict) and {"images", "categories"} <= content.keys():
+        if isinstance(content, dict) and {"images", "annotations"} <= content.keys():
             try:
                 _add_file(found, folder, path, content)
             except MALFORMED as error:
@@ -53,7 +55,7 @@ def scan(folder: Folder) -> Scan:
 
 
 def _add_file(found: Scan, folder: Folder, path: Path, content: dict[str, Any]) -> None:
-    objects, categories = content.get("annotations") or [], content["categories"]
+    objects, categories = content["annotations"] or [], content["categories"]
     names = {_id(category["id"]): class_name(category["name"]) for category in categories}
     if not all(names.values()):
         raise InputError(f"{path}: a category has no name. Give it one.")

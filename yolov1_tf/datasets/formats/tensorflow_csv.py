@@ -24,8 +24,7 @@ _OTHER_NAMES = {
     **dict.fromkeys(("file", "image", "imagename", "imagepath"), "filename"),
     **dict.fromkeys(("label", "classname"), "class"),
 }
-# The header is the line with xmin and ymax, and what follows xmin on it is the separator.
-_HEADER = re.compile(r"x[ _]?min[\" ]*([,;\t])[^\r\n]{0,200}y[ _]?max", re.IGNORECASE)
+_HEADER = re.compile(r"^.*\bx[ _]?min\b.*$", re.IGNORECASE | re.MULTILINE)
 _RETINANET_ROW = re.compile(r".+\.\w+(,[\d.]+){4},[^,\n]+$", re.MULTILINE)  # This table has no header.
 _RETINANET_COLUMNS = ["filename", *_CORNERS, "class"]
 
@@ -35,10 +34,14 @@ def scan(folder: Folder) -> Scan:
     for path in folder.files(".csv", ".tsv"):
         start = read_loosely(path, 4096)
         header = _HEADER.search(start)
-        if not header and not _RETINANET_ROW.match(start.lstrip()):
+        if header and re.search("file|image", header.group(), re.IGNORECASE):
+            table = _rows(path, separator=max(",;\t", key=header.group().count))
+        elif _RETINANET_ROW.match(start.lstrip()):
+            table = _rows(path, ",", _RETINANET_COLUMNS)
+        else:
             continue
         by_image = defaultdict(list)
-        for line, cells in _rows(path, header.group(1)) if header else _rows(path, ",", _RETINANET_COLUMNS):
+        for line, cells in table:
             by_image[cells["filename"]].append((line, cells))
         for written, rows in by_image.items():
             found.entries.append(listed_entry(folder, path, written, partial(_read, path, rows)))
@@ -70,7 +73,8 @@ def _column_names(row: list[str]) -> list[str]:
 
 
 def _read(path: Path, rows: list[Row]) -> Annotation:
-    labels, size_wh = [], (0.0, 0.0)
+    labels = []
+    size_wh: tuple[float, float] = UNKNOWN_SIZE
     for line, cells in rows:
         place = f"{path}:{line}"
         size_wh = _number(cells, "width", place, "0"), _number(cells, "height", place, "0")

@@ -23,12 +23,16 @@ VOC_CLASSES = (
     *("aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow", "diningtable", "dog"),
     *("horse", "motorbike", "person", "pottedplant", "sheep", "sofa", "train", "tvmonitor"),
 )
+_FEW_FILES = 100
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
 def scan(folder: Folder) -> Scan:
-    # A file with an image's name is not opened until its split is read. CVAT's may have a screenshot's name.
-    files = [file for file in folder.files(".xml") if file.name != "annotations.xml" or _is_voc(file)]
+    files = folder.files(".xml")
+    if (
+        len(files) <= _FEW_FILES
+    ):  # CVAT's file may share an image's name. Many files are opened only when they are read.
+        files = [file for file in files if root_tag(file) != "annotations"]
     paired = paired_images(folder, files, _is_voc, _image_name)
     return Scan([Entry(file, file.stem, images, partial(_read, file)) for file, images in paired.items()])
 

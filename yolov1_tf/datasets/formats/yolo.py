@@ -21,7 +21,8 @@ from yolov1_tf.datasets.class_lists import (
     list_files_around,
     list_files_in,
 )
-from yolov1_tf.datasets.folder import UNLISTED, Folder, by_folder, shared_parts
+from yolov1_tf.datasets.folder import UNLISTED, Folder, by_folder, shared_parts, some_of
+from yolov1_tf.datasets.keypoints import are_poses
 from yolov1_tf.datasets.record import Problem
 from yolov1_tf.datasets.scan import Entry, Scan, paired_images
 from yolov1_tf.datasets.writing import Export
@@ -42,22 +43,27 @@ def scan(folder: Folder) -> Scan:
     if not paired:
         return Scan()
 
-    lists = ClassLists(list_files or list_files_around(folder.root), folder.config)
-    found = Scan(omits_empty_images=True, has_no_names=True)
+    found = Scan(omits_empty_images=True)
+    outer_lists = {} if list_files else list_files_around(folder.root)
+    lists = ClassLists(list_files or outer_lists, folder.config)
     for place, files in by_folder(paired).items():
-        classes = lists.above(place) or _borrowed_list(place, lists, list_files, found.problems)
-        samples = _sample_lines(files) if not classes or not classes.has_keypoints else []
-        if classes:
-            found.class_names += classes.names.values()
-            found.has_no_names = False
-        elif not samples and any(read_loosely(file, 100).strip() for file in files[:_SAMPLED_FILES]):
-            continue  # These are captions or notes.
-        is_pose = bool(classes and classes.has_keypoints) or _is_pose(samples, place)
+        classes = lists.above(place) or _borrowed_list(place, lists, list_files)
+        samples = _sample_lines(files)
+        if not samples and _has_text(files) and (folder.has_annotations or not classes):
+            continue  # These are captions, notes or another format's labels.
+        if not classes and folder.has_annotations:
+            found.problems.append(_nameless(place, files))
+            folder.take(files)
+            continue
+        if not classes:
+            message = f"{place} has no {CLASS_FILE} or data.yaml, so its classes are called by their numbers."
+            found.problems.append(Problem("assumed", message))
+        elif outer_lists or classes.path.parent not in (place, *place.parents):
+            found.problems.append(Problem("assumed", f"{place} has no class list, so {classes.path} is used for it."))
         names = classes.names if classes else None
+        is_pose = bool(classes and classes.has_keypoints) or are_poses(samples, place)
+        found.class_names += (names or {}).values()
         found.entries += [Entry(file, file.stem, paired[file], partial(_read, file, names, is_pose)) for file in files]
-    if found.has_no_names and found.entries:
-        message = f"{folder.root} has no {CLASS_FILE} or data.yaml, so its classes are called by their numbers."
-        found.problems.append(Problem("assumed", message))
     return found
 
 
@@ -75,21 +81,27 @@ def has_label_lines(files: Sequence[Path]) -> bool:
 
 
 def _is_label(file: Path) -> bool:
-    start = read_loosely(file, 1000)
-    return bool(_LABEL_LINE.match(start.lstrip())) or (not start.strip() and "ImageSets" not in file.parts)
+    return bool(_LABEL_LINE.match(read_loosely(file, 1000).lstrip()))
 
 
-def _borrowed_list(
-    place: Path, lists: ClassLists, list_files: dict[Path, list[Path]], problems: list[Problem]
-) -> ClassList | None:
+def _has_text(files: Sequence[Path]) -> bool:
+    return any(read_loosely(file, 100).strip() for file in files[:_SAMPLED_FILES])
+
+
+def _borrowed_list(place: Path, lists: ClassLists, list_files: dict[Path, list[Path]]) -> ClassList | None:
     """For labels with no list in or above their folder, take the nearest in any other, such as cfg/obj.names."""
-    if not list_files:
-        return None
     nearness = {other: shared_parts(other.parts, place.parts) for other in list_files}
-    best = max(nearness.values())
-    classes = lists.agreed([path for other, paths in list_files.items() if nearness[other] == best for path in paths])
-    problems.append(Problem("assumed", f"{place} has no class list of its own, so {classes.path} is used for it."))
-    return classes
+    best = max(nearness.values(), default=0)
+    paths = [path for other, near in nearness.items() if near == best for path in list_files[other]]
+    return lists.agreed(paths) if paths else None
+
+
+def _nameless(place: Path, files: list[Path]) -> Problem:
+    message = (
+        f"{place} has YOLO labels with no class list ({some_of(files)}), which cannot be matched with the class names "
+        f"in the other annotations. To use them, add a {CLASS_FILE}."
+    )
+    return Problem("file", message, tuple(files))
 
 
 def _sample_lines(files: Sequence[Path]) -> list[list[float]]:
@@ -102,41 +114,6 @@ def _sample_lines(files: Sequence[Path]) -> list[list[float]]:
             except ValueError:  # It is named when the file is read.
                 lines.append([])
     return lines
-
-
-def _is_pose(lines: list[list[float]], place: Path) -> bool:
-    """Tell boxes with keypoints from polygons, where no `kpt_shape` says which they are."""
-    lines = [values for values in lines if len(values) > 5]
-    if len({len(values) for values in lines}) != 1:  # Every pose has as many points. Polygons rarely do.
-        return False
-    count = len(lines[0]) - 4
-    flags = {flag for values in lines for flag in values[6::3]}
-    if count % 3 == 0 and flags <= {0, 1, 2} and (count % 2 == 1 or flags != {0}):  # Each is x, y and its visibility.
-        return True
-    if count % 2 == 0 and all(map(_is_box_around_points, lines)):
-        raise InputError(
-            f"The labels in {place} could be polygons, but they look like boxes with keypoints. "
-            f"If they are, add `kpt_shape: [{count // 2}, 2]` to a data.yaml that also has the class names."
-        )
-    return False
-
-
-def _is_box_around_points(values: list[float]) -> bool:
-    """In a polygon the first four values are two more corners, and would seldom make a box that holds the others."""
-    left, top, right, bottom = box_from_centre(*values[:4])
-    slack = 0.02
-    points = [point for point in zip(values[4::2], values[5::2]) if point != (0, 0)]  # 0 0 is a hidden keypoint.
-
-    def holds(x: float, y: float) -> bool:
-        return left - slack <= x <= right + slack and top - slack <= y <= bottom + slack
-
-    is_in_image = min(left, top) >= -slack and max(right, bottom) <= 1 + slack
-    if not is_in_image or not all(holds(*point) for point in points):
-        return False
-    # A polygon's second corner lies among the others. Read as a corner, a box's size is usually far from them.
-    others = box_around([values[:2], *points])
-    reach = max(others[2] - others[0], others[3] - others[1])
-    return min(np.hypot(values[2] - x, values[3] - y) for x, y in [values[:2], *points]) > reach
 
 
 def _read(path: Path, names: dict[int, str] | None, is_pose: bool) -> Annotation:
