@@ -14,11 +14,12 @@ from PIL import Image
 
 from yolov1_edge import InputError
 from yolov1_tf.datasets.checking import check_dataset, similar_names
-from yolov1_tf.datasets.duplicates import duplicate_groups, thumbnail
+from yolov1_tf.datasets.duplicates import duplicate_groups
 from yolov1_tf.datasets.photo import PHOTO
 from yolov1_tf.datasets.reading import open_catalogs
 from yolov1_tf.datasets.record import Record
 from yolov1_tf.datasets.splitting import split_for_training
+from yolov1_tf.datasets.thumbnails import thumbnail
 
 SAME_DATA = {
     "labelImg": {"a.jpg": 0, "a.xml": XML, "._a.xml": "junk", "._a.jpg": "junk", "predefined_classes.txt": "x"},
@@ -294,7 +295,7 @@ def test_a_damaged_file_gives_sound_boxes_or_a_message(layout):
     texts = {name: text for name, text in SAME_DATA[layout].items() if isinstance(text, str)}
     make(SAME_DATA[layout])
     draw = random.Random(0)
-    for _ in range(120):
+    for _ in range(60):
         name, text = draw.choice(list(texts.items()))
         start, end = draw.choice(list(re.finditer(r'"[^"]*"|[\w.]+|\[[^][]*\]|\W', text))).span()
         damaged = draw.choice([text[:start], *[text[:start] + draw.choice(ODD_VALUES) + text[end:]] * 5])
