@@ -8,7 +8,7 @@ from labelled_files import BOX, CSV, LINE, XML, coco, cvat, edge_impulse, make, 
 
 from yolov1_edge import InputError
 from yolov1_tf.datasets.accounting import accounting_lines, accounts_of
-from yolov1_tf.datasets.reading import SCORING, open_catalogs, read_photos, read_split
+from yolov1_tf.datasets.reading import SCORING, open_catalogs, read_split
 
 CAT = ["猫", *BOX]
 
@@ -92,7 +92,9 @@ def test_a_yaml_file_reads_only_what_it_lists_and_may_point_outside():
     )
     dataset = read("data/one.yaml")
     assert objects(dataset) == {"a.jpg": [CAT], "b.jpg": [CAT]}
-    assert "folders that one.yaml does not list (c.jpg)" in messages(dataset, "unlabelled")
+    assert "folders that one.yaml does not list (c.jpg)" in messages(dataset, "unread")
+    accounts = accounts_of(open_catalogs("data/one.yaml"), dataset)
+    assert (accounts.images, accounts.annotation_files) == ({"with_objects": 2, "unread": 1}, {"used": 2, "unused": 1})
     with pytest.raises(InputError, match=r"several descriptions of a data set \(one.yaml, two.yaml\)"):
         read("data")
 
@@ -179,7 +181,7 @@ def test_an_image_is_no_negative_while_a_misnamed_label_may_be_its_own():
 def test_photos_count_as_background_only_beside_labelled_data():
     data, photos = make({**NAMES, **labelled("a")}), make({"b.jpg": 1, "README.txt": "Empty rooms."}, "photos")
     assert objects(read(photos, data, split="train")) == {"b.jpg": [], "a.jpg": [CAT]}
-    assert objects(read_photos(photos)) == objects(read_split(open_catalogs(photos, True))) == {"b.jpg": []}
+    assert objects(read_split(open_catalogs(photos, True))) == {"b.jpg": []}
     make({"c.jpg": 2, "boxes.json": "{}"}, "unknown")
     make({"images/c.jpg": 2, "labels/c.txt": LINE}, "half")
     for sources in ([photos], [data, "unknown"], [data, "half/images"]):
@@ -196,7 +198,7 @@ def test_the_two_lines_by_hand(yolov1):
         "Images: 11 in all; 5 used with objects; 1 used as showing no object; 1 with no label file and taken to show "
         "no object; 1 missing or unusable; 1 left out for lack of labels; 1 skipped as previews or copies; "
         "1 outside the splits in use.",
-        "Annotation files: 9 in all; 1 outside the splits in use; 6 used; 2 not used. "
+        "Annotation files: 9 in all; 6 used; 2 not used; 1 outside the splits in use. "
         "They give 5 objects, and 1 more that cannot be used.",
     )
     status, out, _ = yolov1("data", "check", "data")

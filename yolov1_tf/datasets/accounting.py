@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Sequence
 
 from yolov1_tf.datasets.record import NO_OBJECTS, Catalog, Dataset
@@ -14,10 +15,11 @@ _WORDS = {
     "taken_as_empty": "with no label file and taken to show no object",
     "unusable": "missing or unusable",
     "unlabelled": "left out for lack of labels",
+    "unread": "not read",
     "skipped": "skipped as previews or copies",
-    "other_splits": "outside the splits in use",
     "used": "used",
     "unused": "not used",
+    "other_splits": "outside the splits in use",
 }
 
 
@@ -47,12 +49,15 @@ def accounts_of(catalogs: Sequence[Catalog], used: Dataset) -> Accounts:
     problems = list(dict.fromkeys([*used.problems, *(problem for each in catalogs for problem in each.problems)]))
     readers = {image: its for catalog in catalogs for image, its in catalog.readers.items()}
     records = {record.path: record for record in used.records}
-    failed = {file for problem in problems if problem.kind == "image" for file in problem.files}
-    skipped = {file for problem in problems if problem.kind == "skipped" for file in problem.files}
-    unlabelled = {file for problem in problems if problem.kind == "unlabelled" for file in problem.files}
+    named: dict[str, set[Path]] = defaultdict(set)
+    for problem in problems:
+        named[problem.kind].update(problem.files)
+    failed = named["image"]
+    unread_labels = {file for file in named["unread"] if file.suffix.lower() == ".txt"}
+    left_out = named["unlabelled"] | (named["unread"] - unread_labels)
 
     images: Counter[str] = Counter()
-    for image in {*readers, *records, *unlabelled, *(image for catalog in catalogs for image in catalog.images)}:
+    for image in {*readers, *records, *left_out, *(image for catalog in catalogs for image in catalog.images)}:
         if image in records and records[image].names:
             images["with_objects"] += 1
         elif image in records:
@@ -60,10 +65,10 @@ def accounts_of(catalogs: Sequence[Catalog], used: Dataset) -> Accounts:
         elif image in readers:
             images["unusable" if image in failed else "other_splits"] += 1
         else:
-            images["skipped" if image in skipped else "unlabelled"] += 1
+            images[next((kind for kind in ("skipped", "unread") if image in named[kind]), "unlabelled")] += 1
 
     fate_of = {file: "unused" for catalog in catalogs for file in catalog.annotation_files}
-    fate_of.update((file, "unused") for problem in problems if problem.kind == "file" for file in problem.files)
+    fate_of.update(dict.fromkeys(named["file"] | unread_labels, "unused"))
     for fate, its_images in (("other_splits", readers.keys() - failed), ("used", readers.keys() & records.keys())):
         fate_of.update((each.file, fate) for image in its_images for each in readers[image] if each.file in fate_of)
     return Accounts(

@@ -47,6 +47,7 @@ def assign_splits(
         splits[split] += images
         catalog.problems.append(_unlisted_problem(place, images, split))
     catalog.splits = {name: list(dict.fromkeys(images)) for name, images in splits.items() if images}
+    catalog.missing_splits = {name: why for name, why in catalog.missing_splits.items() if name not in catalog.splits}
 
     for declared in declarations:
         for name, fault in declared.dangling.items():

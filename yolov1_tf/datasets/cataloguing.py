@@ -77,7 +77,7 @@ def _narrowed_to(listed: Sequence[Path], folder: Folder, config: Path) -> tuple[
     kept = [*folder.images, *texts, *folder.files(".names", ".labels")]
     message = f"{folder.root} has images in folders that {config.name} does not list ({some_of(others)})."
     narrowed = Folder(folder.root, [path for path in kept if path not in unwanted])
-    return narrowed, [Problem("unlabelled", f"{message} They are not used.", tuple(others))]
+    return narrowed, [Problem("unread", f"{message} They are not used.", tuple(sorted(unwanted, key=str)))]
 
 
 def _catalog(folder: Folder, scans: Sequence[Scan], in_config: Declared) -> Catalog:
@@ -114,7 +114,7 @@ def _catalog(folder: Folder, scans: Sequence[Scan], in_config: Declared) -> Cata
         catalog.problems.append(Problem("skipped", message, tuple(files)))
     for place, files in by_folder(folder.files(*_OTHER_IMAGE_SUFFIXES)).items():
         message = f"{place} has images of a type that is not read ({some_of(files)}). Save them as JPEG or PNG."
-        catalog.problems.append(Problem("unlabelled", message, tuple(files)))
+        catalog.problems.append(Problem("unread", message, tuple(files)))
     return catalog
 
 
@@ -137,7 +137,7 @@ def _with_usable_files(catalog: Catalog, entries: list[Entry], omits_empty_image
         first = lost[file][0]
         message = f"{file} describes {len(lost[file])} images, such as '{first.written}', but none is here. Add them."
         catalog.problems.append(Problem("file", message, (file,)))
-        if first.split and not any(entry.images and entry.split == first.split for entry in entries):
+        if first.split:
             catalog.missing_splits[first.split] = message
     return [entry for entry in entries if entry.file not in unusable]
 
@@ -146,7 +146,7 @@ def _add_readers(catalog: Catalog, entry: Entry) -> list[Path]:
     """Return the images that got a reader. A missing image gets a stand-in path, so that its split reports it."""
     images, read = entry.images, entry.read
     if not images:
-        images = [entry.file.parent / (path_parts(entry.written) or ["image"])[-1]]
+        images = [entry.file.parent.joinpath(*path_parts(entry.written) or ["image"])]
         message = f"{entry.file}: the image '{entry.written}' is missing. Add it, or remove the annotation."
         read = partial(_refuse, message)
     elif len(images) > 1:

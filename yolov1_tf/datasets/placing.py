@@ -113,10 +113,9 @@ def _combined(earlier: list[Label], later: list[Label], path: Path) -> list[Labe
         by_class = {label.name: label for label in others}
         nearby = _Nearby(others)
         for label in own:
-            twins = nearby.same_box_as(label)
-            if any(twin.name == label.name for twin in twins):
+            if any(twin.name == label.name for twin in nearby.same_box_as(label)):
                 continue
-            rival = twins[0] if twins else by_class.get(label.name)
+            rival = next(nearby.same_box_as(label), by_class.get(label.name))
             if rival and not label.difficult:  # Converters often drop difficult objects.
                 raise InputError(
                     f"{path} is labelled in two ways: {label.place()} has a '{label.name}' that "
@@ -135,15 +134,12 @@ class _Nearby:
         for label in labels:
             self._cells[self._cell(label)].append(label)
 
-    def same_box_as(self, label: Label) -> list[Label]:
+    def same_box_as(self, label: Label) -> Iterator[Label]:
         column, row = self._cell(label)
         around = itertools.product((column - 1, column, column + 1), (row - 1, row, row + 1))
-        return [
-            other
-            for cell in around
-            for other in self._cells.get(cell, ())
-            if all(abs(own - its) <= _SLACK for own, its in zip(label.xyxy, other.xyxy))
-        ]
+        for other in (other for cell in around for other in self._cells.get(cell, ())):
+            if all(abs(own - its) <= _SLACK for own, its in zip(label.xyxy, other.xyxy)):
+                yield other
 
     @staticmethod
     def _cell(label: Label) -> tuple[int, int]:

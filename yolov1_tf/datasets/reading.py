@@ -194,11 +194,6 @@ def catalog_photos(source: str | Path) -> Catalog:
     return catalog_background(Folder(_existing(source)))
 
 
-def read_photos(data: Data) -> Dataset:
-    """Read folders of photos as records with no objects."""
-    return read_split([catalog_photos(source) for source in as_sources(data)])
-
-
 def report_problems(problems: Sequence[Problem]) -> None:
     """Log the first few, faults first. Files that are no part of the data set are left to `yolov1 data check`."""
     faults_first = sorted(problems, key=lambda problem: not problem.is_fault)

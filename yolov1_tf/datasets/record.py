@@ -48,6 +48,7 @@ class Problem(NamedTuple):
     - "box": one object that cannot be used.
     - "file": annotation files that cannot be used.
     - "unlabelled": images that have no annotation.
+    - "unread": images, and their labels, that are of an unknown type or outside what the user's YAML file lists.
     - "assumed": a choice that was made where the files do not say.
     - "skipped": files that are no part of the data set, such as a tool's previews.
     """
