@@ -1,6 +1,8 @@
 """Most of these use a stand-in network that sees perfectly, so that any fault is the tiling's."""
 
 import io
+import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from yolov1_edge.boxes import MAX_DETECTIONS, pairwise_iou
 from yolov1_edge.images import read_image
 from yolov1_edge.preprocessing import PAD_VALUE
 from yolov1_tf.datasets.photo import PHOTO
+from yolov1_tf.evaluation.explanation import explain
 from yolov1_tf.loading import load_detector
 
 
@@ -156,3 +159,22 @@ def test_several_cores_give_what_one_does():
     one, two = (Detector(conf=0.05, threads=threads, tile=200)(PHOTO) for threads in (1, 2))
     assert len(one) > 0
     np.testing.assert_array_equal(one.xyxy, two.xyxy)
+
+
+def test_a_tiled_model_is_explained_on_its_busiest_tile():
+    picture = np.asarray(explain(Detector(RectangleFinder(tile=64)), scene([[600, 370, 630, 390]])))
+    is_blue = (picture[:420, :560] == (0, 0, 255)).all(axis=2)  # In the first panel.
+    assert is_blue.mean() == pytest.approx(30 * 20 / (64 * 48), abs=0.03)
+
+
+def test_video_frames_are_tiled_and_tracked(yolov1):
+    frames = Path("frames")
+    frames.mkdir()
+    for number in range(5):
+        frame = Image.new("RGB", (1200, 700), (PAD_VALUE,) * 3)
+        frame.paste(Image.open(PHOTO).resize((210, 140)), (260 + 15 * number, 60))
+        frame.save(frames / f"{number}.jpg")
+    out = yolov1("detect", frames, "--tile", 480, "--track", "--classes", "cat", "--json").out
+    ids = [[each["id"] for each in json.loads(line)["detections"]] for line in out.splitlines()]
+    assert ids[-1] == ids[-2] == [1]
+    assert yolov1("detect", frames, "--tile", 8).status == 2

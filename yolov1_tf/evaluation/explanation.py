@@ -11,6 +11,7 @@ from yolov1_edge.drawing import class_colour, contact_sheet, draw_boxes, label_f
 from yolov1_edge.errors import InputError
 from yolov1_edge.images import ImageLike
 from yolov1_edge.preprocessing import preprocess
+from yolov1_edge.tiling import network_inputs
 
 _PANEL = 560
 _CAPTION = 30
@@ -18,13 +19,18 @@ _LABELLED_CLASSES = 8
 
 
 def explain(detector: Detector, image: ImageLike) -> Image.Image:
-    """Return four panels: the grid, every box by its confidence, each cell's class, and what survives NMS."""
+    """Return four panels: the grid, every box by its confidence, each cell's class, and what survives NMS.
+
+    A detector with tiles is shown on the tile in which it finds most.
+    """
     spec = detector.spec
     if spec.standalone:
         raise InputError(
             "A standalone file gives only its finished detections, so its grid cannot be drawn. "
             "Give the model that it was converted from."
         )
+    tile = _busiest_tile(detector, image)
+    image = image if tile is None else tile
     pixels, placement = preprocess(image, spec)
     output = detector.infer([pixels])[0]
     xyxy, confidence, classes = detector.decoder.candidates(output)
@@ -51,7 +57,7 @@ def explain(detector: Detector, image: ImageLike) -> Image.Image:
     draw_boxes(class_map, cells[named], [spec.class_names[label] for label in labels[named]], labels[named].tolist())
 
     panels = {
-        f"{spec.grid_hw[1]} x {spec.grid_hw[0]} grid on the input": grid,
+        f"{spec.grid_hw[1]} x {spec.grid_hw[0]} grid on {'the input' if tile is None else 'one tile'}": grid,
         f"All {len(xyxy)} boxes, thicker with confidence": boxes,
         "Most likely class in each cell": class_map,
         f"After NMS, scores from {detector.conf:g}": detector.decoder.detections(
@@ -59,6 +65,14 @@ def explain(detector: Detector, image: ImageLike) -> Image.Image:
         ).draw(photo),
     }
     return contact_sheet([_captioned(panel, caption) for caption, panel in panels.items()])
+
+
+def _busiest_tile(detector: Detector, image: ImageLike) -> np.ndarray | None:
+    tiles = [pixels for pixels, _ in network_inputs(image, detector.spec, detector.tile)[1:]]
+    if not tiles:
+        return None
+    found = [detector.decoder.candidates(output, detector.conf).confidence.sum() for output in detector.infer(tiles)]
+    return tiles[int(np.argmax(found))]
 
 
 def _captioned(panel: Image.Image, caption: str) -> Image.Image:
