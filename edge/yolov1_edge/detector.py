@@ -16,7 +16,7 @@ from yolov1_edge.decoding import Decoder
 from yolov1_edge.detections import Detections
 from yolov1_edge.errors import InputError, raise_error
 from yolov1_edge.images import ImageLike
-from yolov1_edge.parallel import batched, ordered_map, worker_count
+from yolov1_edge.parallel import batched, map_all, ordered_map, worker_count
 from yolov1_edge.preprocessing import Placement
 from yolov1_edge.sources import Source, Sources
 from yolov1_edge.sources.frame import Frame
@@ -79,6 +79,8 @@ class Detector:
 
     def with_conf(self, conf: float) -> Detector:
         """Return a detector with another threshold. It shares this one's network, so it costs nothing to make."""
+        if not 0 <= conf <= 1:
+            raise InputError(f"conf must be between 0 and 1, not {conf}.")
         other = copy.copy(self)
         other.conf = conf
         return other
@@ -113,6 +115,8 @@ class Detector:
             try:
                 return frame, self(frame.image) if sources.is_one_image else self._detect_among_others([frame.image])[0]
             except InputError as error:
+                if frame.number is not None:  # A video with too many tiles would fail again in every frame.
+                    raise
                 return error
 
         for result in ordered_map(attempt, sources.recorded()):
@@ -144,6 +148,5 @@ class Detector:
         return [self.decode(islice(outputs, len(views)), [placement for _, placement in views]) for views in inputs]
 
     def _outputs(self, pixels: Sequence[np.ndarray], lanes: Lanes, workers: int = 1) -> list[np.ndarray]:
-        batches = batched(pixels, self.backend.batch_size)
-        results = map(lanes.run, batches) if workers == 1 else ordered_map(lanes.run, batches, workers)
+        results = map_all(lanes.run, batched(pixels, self.backend.batch_size), workers)
         return [output for batch in results for output in batch]

@@ -38,3 +38,13 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], worke
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def map_all(function: Callable[[Item], Result], items: Iterable[Item], workers: int) -> list[Result]:
+    """For items that are all in memory already. Queuing them at once keeps the threads busier than `ordered_map`."""
+    if workers == 1:
+        return [function(item) for item in items]
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(function, items))
