@@ -9,7 +9,7 @@ from typing import Iterator, Mapping, Sequence
 import numpy as np
 
 from yolov1_tf.datasets.record import Record
-from yolov1_tf.datasets.thumbnails import THUMBNAIL_SIDE, thumbnail  # noqa: F401
+from yolov1_tf.datasets.thumbnails import THUMBNAIL_SIDE
 
 # How many grey levels any patch of two thumbnails may differ by, once their exposure is matched. A fixed camera's
 # scenes can differ in one small object only, so photos whose boxes disagree must be much closer.

@@ -85,12 +85,6 @@ def split_for_training(
     return Splits(replace(everything, records=train), Dataset(validation, everything.class_names), seen)
 
 
-def training_splits(
-    catalogs: Sequence[Catalog], split: str | None, val_split: str | None, seed: int
-) -> tuple[Dataset, Dataset]:
-    return split_for_training(catalogs, split, val_split, seed)[:2]
-
-
 def _read_sources(
     catalogs: Sequence[Catalog], split: str | None, val_split: str | None
 ) -> tuple[Dataset, set[Path], list[list[Path]]]:
