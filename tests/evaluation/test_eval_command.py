@@ -40,6 +40,7 @@ def test_another_programs_lines_are_judged_by_their_lowest_score(yolov1):
 
     assert "no detection that scores under 0.25" in run(detections=many).err
     assert run(detections=many, conf=0).status == run(detections=[*many, {**CAT, "score": 0.002}]).status == 0
+    assert "does not label Cat, so" in run(detections=[CAT, {**CAT, "class": "Cat"}], conf=0).out
     assert "The lowest score is 0.9" in run(detections=[CAT]).out
 
 
@@ -48,6 +49,8 @@ def test_another_programs_lines_are_judged_by_their_lowest_score(yolov1):
     [
         ('{"source": "test_0000.jpg", "detections": [{"class": "a"}]}', "found.jsonl:1"),
         ('{"source": "test_0000.jpg", "detections": [], "conf": 1' + "0" * 400 + "}", "found.jsonl:1"),
+        ('{"source": "test_0000.jpg", "detections": [{"class": null, "score": 1, "xyxy": [0, 0, 9, 9]}]}', "no class"),
+        ('{"source": "test_0000.jpg", "width": 640, "height": 480, "detections": []}', "of another size"),
         ('{"source": "other.jpg", "detections": []}', "names none of the images"),
         ('{"source": "test_0000.jpg", "detections": []}\n' * 2, "not unique"),
     ],

@@ -50,6 +50,7 @@ def test_the_first_step_addresses_the_most_mistakes():
     assert first_step(truth(("cat", RIGHT)), SURE) == "Check the suspect labels."
     assert first_step(truth(("cat", RIGHT), ("cow", LEFT)), detected((0.9, RIGHT, "cat"))) == "Label more of cow."
     assert next_steps(review_of([truth()], [SURE]))[0].title == "Teach it what to ignore."
+    assert first_step(truth(*[("dog", LEFT), ("cat", RIGHT)] * 9), detected()) == "Train more, on photos like these."
     assert first_step(FINE, SURE) == "Try it on photos with nothing to find."
 
 

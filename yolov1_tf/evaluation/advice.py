@@ -32,7 +32,7 @@ def next_steps(review: Review) -> list[Step]:
         return list(_false_alarms(review))
     mistakes = review.mistakes
     total = len(mistakes.false_alarms) + len(mistakes.misses) + len(mistakes.confusions)
-    finders = (_labels, _threshold, _small_objects, _weak_classes, _confusions, _false_alarms, _loose_boxes)
+    finders = (_labels, _threshold, _misses, _small_objects, _weak_classes, _confusions, _false_alarms, _loose_boxes)
     steps = sorted((step for finder in finders for step in finder(review)), key=lambda step: -step.mistakes)
     steps = [step for step in steps if step.mistakes >= max(1, _WORTHWHILE * total)]
     return [*_too_little_data(review), *steps][:_MOST] + list(_no_empty_images(review))
@@ -76,6 +76,16 @@ def _threshold(review: Review) -> Iterator[Step]:
     yield Step(f"Detect with `--conf {best:.2f}`.", text, "threshold", saved)
 
 
+def _misses(review: Review) -> Iterator[Step]:
+    missed, found = len(review.mistakes.misses), sum(review.mistakes.found.values())
+    if missed > found:
+        text = (
+            f"The model misses {counted(missed, 'object')} and finds only {found:,}. Train for longer, and make sure "
+            "that the training photos show the objects as these do: from the same angle, distance and light."
+        )
+        yield Step("Train more, on photos like these.", text, "misses", missed - found)
+
+
 def _small_objects(review: Review) -> Iterator[Step]:
     records, limit = review.images.records, SIZE_BANDS["medium"]
     small = sum(score.objects for band, score in review.by_size.items() if SIZE_BANDS[band] < limit)
@@ -83,7 +93,7 @@ def _small_objects(review: Review) -> Iterator[Step]:
     misses = review.mistakes.misses
     sizes = [relative_sizes(miss.label.xyxy[None], records[miss.image].size_wh)[0] for miss in misses if miss.label]
     missed = sum(size < limit for size in sizes)
-    usual_rate = (len(misses) - missed) / others if others else 0
+    usual_rate = (len(misses) - missed) / (others + 10)  # A handful of larger objects would prove nothing.
     remedy = "a smaller `--tile`" if review.tile else "a larger `--size`, or with `--tile` if the images are large"
     text = (
         f"The model misses {missed:,} of the {counted(small, 'object')} that are under {limit:.0%} of the image "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import math
 from pathlib import Path
@@ -41,10 +42,11 @@ class DetectionLines(NamedTuple):
 
 def read_detection_lines(path: Path, records: Sequence[Record]) -> DetectionLines:
     """Match lines to `records` by file name. Lines about other images are passed over."""
-    index = FileIndex(record.path for record in records)
+    sizes = {record.path: record.size_wh for record in records}
+    index = FileIndex(sizes)
     found: dict[Path, Detections] = {}
     recorded, unrecorded, ours = [], [np.zeros(0)], False
-    for number, line in enumerate(read_text(path, MAX_COLLECTION_BYTES).split("\n"), 1):
+    for number, line in enumerate(io.StringIO(read_text(path, MAX_COLLECTION_BYTES), newline=None), 1):
         if not line.strip():
             continue
         try:
@@ -58,6 +60,11 @@ def read_detection_lines(path: Path, records: Sequence[Record]) -> DetectionLine
             ) from error
         if len(images) > 1 or (images and images[0] in found):
             raise InputError(f"{path}:{number}: the name '{entry['source']}' is not unique. Keep one line an image.")
+        if images and all(detections.size_wh) and detections.size_wh != sizes[images[0]]:
+            raise InputError(
+                f"{path}:{number}: these boxes are for an image of another size than {images[0]}. "
+                "Detect in the data set's own images."
+            )
         found.update((image, detections) for image in images)
         if images and conf is not None:
             recorded.append(conf)
@@ -93,5 +100,7 @@ def _parse(entry: dict[str, Any]) -> Detections:
     if not math.isfinite(xyxy.sum() + scores.sum()):
         raise ValueError("a score or coordinate is not a finite number")
     names, class_id = np.unique([class_name(item["class"]) for item in items], return_inverse=True)
-    size_wh = entry.get("width", 0), entry.get("height", 0)
+    if "" in names.tolist():
+        raise ValueError("a detection has no class name")
+    size_wh = int(entry.get("width") or 0), int(entry.get("height") or 0)
     return Detections(xyxy, scores, class_id, tuple(names.tolist()), size_wh)[np.argsort(-scores, kind="stable")]

@@ -18,10 +18,10 @@ from yolov1_tf.datasets.seen import NOTHING_SEEN
 from yolov1_tf.datasets.thumbnails import thumbnails_of
 from yolov1_tf.evaluation.analysis import detected_classes
 from yolov1_tf.evaluation.average_precision import Score
-from yolov1_tf.evaluation.detection_lines import MAX_CUT, SUFFIXES, no_detections, read_detection_lines
+from yolov1_tf.evaluation.detection_lines import MAX_CUT, SUFFIXES, DetectionLines, no_detections, read_detection_lines
 from yolov1_tf.evaluation.error_kinds import check_groups
 from yolov1_tf.evaluation.held_out import Memory, memory_of
-from yolov1_tf.evaluation.matching import only_classes
+from yolov1_tf.evaluation.matching import countable_classes, only_classes
 from yolov1_tf.evaluation.review import Review
 from yolov1_tf.evaluation.scored_images import ScoredImages, choose_images
 from yolov1_tf.evaluation.wording import counted, listed
@@ -129,25 +129,33 @@ def _review_lines(path: Path, data: Data, split: str | None, conf: float | None)
     # `detect` writes no line for an image that it cannot read.
     images = images.without(thumbnails_of([each.path for each in images.records if each.path not in lines.found])[1])
     found = [lines.found.get(record.path, no_detections(record)) for record in images.records]
-    labelled = {name for record in images.records for name in record.countable_names}
     notes = []
-    if lacking := len(found) - len(lines.found):
-        if not labelled:
-            raise InputError(f"{path} has no line for {counted(lacking, 'image')}. Detect in all of them.")
-        notes.append(f"{path} has no line for {counted(lacking, 'image')}, whose objects count as missed.")
-    if labelled:
+    if any(record.names for record in images.records):
         lines.check_whole()
-        if lines.cut > MAX_CUT:
-            notes.append(f"The lowest score is {lines.cut:.2g}. If lower ones were left out, the true AP is higher.")
-        named = detected_classes(found)
-        if named and named.isdisjoint(images.class_names):
-            raise InputError(f"{path} names none of this data's classes ({listed(images.class_names)}).")
-        if labelled - named:
-            notes.append(f"{path} has no detection of {listed(labelled - named)}, so their AP is 0.")
+        notes = _notes_on_lines(lines, images)
         found = [only_classes(detections, images.class_names) for detections in found]
+    elif lacking := len(found) - len(lines.found):
+        raise InputError(f"{path} has no line for {counted(lacking, 'image')}. Detect in all of them.")
     lowest = lines.cut if lines.surely_cut else 0
-    if conf is not None and conf < lowest:
-        raise InputError(f"{path} has no detection that scores under {lowest:.2g}. Give a higher --conf.")
     if conf is None:
         conf = lowest if lowest > MAX_CUT else DEFAULT_CONF
+    elif conf < lowest:
+        raise InputError(f"{path} has no detection that scores under {lowest:.2g}. Give a higher --conf.")
     return Review(str(path), images, found, conf, file_notes=notes)
+
+
+def _notes_on_lines(lines: DetectionLines, images: ScoredImages) -> list[str]:
+    """Say where the file and the labels do not cover the same ground."""
+    named = detected_classes(list(lines.found.values()))
+    if named and named.isdisjoint(images.class_names):
+        raise InputError(f"{lines.path} names none of this data's classes ({listed(images.class_names)}).")
+    notes = []
+    if lacking := len(images.records) - len(lines.found):
+        notes.append(f"{lines.path} has no line for {counted(lacking, 'image')}, whose objects count as missed.")
+    if lines.cut > MAX_CUT:
+        notes.append(f"The lowest score is {lines.cut:.2g}. If lower ones were left out, the true AP is higher.")
+    if undetected := set(countable_classes(images.records)) - named:
+        notes.append(f"{lines.path} has no detection of {listed(undetected)}, for which the AP is 0.")
+    if foreign := named - set(images.class_names):
+        notes.append(f"The data does not label {listed(foreign)}, so those detections are not scored.")
+    return notes
