@@ -47,8 +47,8 @@ def fingerprints(paths: Sequence[Path]) -> list[str]:
 def glances(paths: Sequence[Path]) -> tuple[np.ndarray, np.ndarray]:
     """Return a 56-bit digest of each file's last bytes, and each file's size, which is 0 if it cannot be read.
 
-    A glance takes no longer for a large file. It tells compressed photos apart, since no two have the same noise, but generated
-    images and screenshots often end alike.
+    A glance takes no longer for a large file. It tells compressed photos apart, since no two have the same noise,
+    but generated images and screenshots often end alike.
     """
     endings, sizes = np.array([_glance(path) for path in paths], np.int64).reshape(-1, 2).T
     return endings, sizes

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import logging
-import os
 import random
 from contextlib import suppress
 from dataclasses import replace
@@ -60,13 +59,13 @@ def _place_in(folders: Sequence[Path], image: Path) -> tuple[str, ...]:
 
 
 def validation_data(model: Path, spec: ModelSpec, catalogs: Sequence[Catalog], most: int) -> Dataset:
-    """Return up to `most` labelled images, in a fixed random order, on which to check a model or choose its threshold.
+    """Return up to `most` annotated images, in a fixed random order, on which to check a model or choose its threshold.
 
     The model was trained on none of them, and none is from a test split. They are what its run validated on. In data
     that the run did not use, they are the `val` split, or else whatever training held out of the training split.
     """
     memory, run = memory_of(model, spec), Run(model.parent)
-    validated = set(map(os.path.normpath, (run.split or {}).get("validation", [])))
+    validated = set((run.split or {}).get("validation", []))
     dataset, left_out = Dataset(), 0
     for catalog in catalogs:
         tested = set(split_images(catalog, "test") or []) - set(_training_images(catalog))
