@@ -17,7 +17,9 @@ HIDDEN = "***"
 _MAX_FILE_BYTES = 1 << 16
 # "rtsp://", or the "rtsp:/" that is left of it in a Path. One letter is a Windows drive.
 _SCHEME = re.compile(r"([a-z][a-z0-9+.-]+):/+", re.IGNORECASE)
-_BARE_LOGIN = re.compile(r"[^\s/\\:]+:(?![/\\]).*@")
+# An address whose scheme is missing or mistyped, known by its login or by its query.
+_NO_SCHEME = re.compile(r"(?:\w+;?//)?[^\s/\\:]+:(?![/\\]).*@|\S*\?\w+=")
+_ELEMENT_WITH_ADDRESS = re.compile(r"\w+\s+[\w-]+=.*:/")
 _HOST = re.compile(r"(?:[\w.-]+|\[[0-9a-fA-F:.]+\])(?::\d{1,5})?(?=[/?]|$)")
 _FIELD = re.compile(r"(?:\?|/.*?[?&/_;])\w+=")
 # The parts of a path that tell a recorder's streams apart, such as /Streaming/Channels/101 or /video.mjpg.
@@ -26,7 +28,9 @@ _PLAIN_PART = re.compile(
     r"|snapshot|stream(?:ing)?|sub|video|amp|flv|jpg|mp4|sdp)(?:\d{1,3})?[._-]?(?:\d{1,2}[._-])?)*|\d{1,3}",
     re.IGNORECASE,
 )
-_ADDRESS_IN_TEXT = re.compile(rf"(?<![^\s'\"=(])(?:{_SCHEME.pattern}|[^\s/\\:'\"=]+:(?![/\\])\S*@)\S*", re.IGNORECASE)
+_ADDRESS_IN_TEXT = re.compile(
+    rf"(?<![^\s'\"=(])(?:{_SCHEME.pattern}|[^\s/\\:'\"=]+:(?![/\\])\S*@)\S*[^\s'\").,]", re.IGNORECASE
+)
 
 
 class _Parts(NamedTuple):
@@ -38,8 +42,12 @@ class _Parts(NamedTuple):
 
 
 def is_address(text: str) -> bool:
-    """Tell whether `text` begins with a scheme, such as rtsp://, or with a login."""
-    return bool(_SCHEME.match(text.strip()) or _BARE_LOGIN.match(text.strip()))
+    """Tell whether `text` begins with a scheme, such as rtsp://, or has a login or a query."""
+    return bool(_SCHEME.match(text.strip()) or _NO_SCHEME.match(text.strip()))
+
+
+def is_pipeline(text: str) -> bool:
+    return " ! " in text or bool(_ELEMENT_WITH_ADDRESS.match(text.strip()))
 
 
 def safe_name(address: str, with_path: bool = True) -> str:
@@ -47,15 +55,15 @@ def safe_name(address: str, with_path: bool = True) -> str:
     scheme, _, host, rest, certain = _split(address)
     if not certain:
         return scheme + HIDDEN
-    path, mark, _ = rest.partition("?")
     if not with_path:
         return scheme + host
-    shown = host
+    path, mark, _ = rest.partition("?")
+    name = scheme + host
     for part in path.split("/")[1:]:
         if len(part) > 32 or not _PLAIN_PART.fullmatch(part):
-            return f"{scheme}{shown}/{HIDDEN}"
-        shown += f"/{part}"
-    return scheme + shown + (mark and f"?{HIDDEN}")
+            return f"{name}/{HIDDEN}"
+        name += f"/{part}"
+    return name + (mark and f"?{HIDDEN}")
 
 
 def pipeline_name(pipeline: str) -> str:
@@ -68,14 +76,16 @@ def pipeline_name(pipeline: str) -> str:
 def shown(typed: object) -> str:
     """Return something that a user typed, as a message may quote it."""
     text = str(typed)
-    if " ! " in text and not os.path.exists(text):
+    if os.path.exists(text):
+        return text
+    if is_pipeline(text):
         return pipeline_name(text)
-    return safe_name(text) if is_address(text) and not os.path.exists(text) else text
+    return safe_name(text) if is_address(text) else text
 
 
 def without_secrets(text: str) -> str:
     """Replace each address in a sentence, such as another library's error, with its safe name."""
-    return _ADDRESS_IN_TEXT.sub(lambda match: safe_name(match[0].rstrip("'\").,")), text)
+    return _ADDRESS_IN_TEXT.sub(lambda match: safe_name(match[0]), text)
 
 
 def with_escaped_login(address: str) -> str:
@@ -101,9 +111,10 @@ def resolve(text: str) -> list[str]:
                 content = file.read(_MAX_FILE_BYTES)
         except (OSError, UnicodeError):
             raise InputError(f"Cannot read {shown(text[1:])}. Check that it exists and is UTF-8 text.") from None
-    lines = (line.strip().strip("\"'") if " ! " not in line else line.strip() for line in content.splitlines())
-    addresses = [line for line in lines if line and not line.startswith("#")]
-    if not addresses or len(content) >= _MAX_FILE_BYTES or not all(_SCHEME.match(a) or " ! " in a for a in addresses):
+    lines = [line.strip() for line in content.splitlines()]
+    addresses = [re.sub(r"""^(["'])(.*)\1$""", r"\2", line) for line in lines if line and not line.startswith("#")]
+    all_known = all(_SCHEME.match(address) or is_pipeline(address) for address in addresses)
+    if not addresses or not all_known or len(content) >= _MAX_FILE_BYTES:
         raise InputError(f"{text} must hold one address on each line, such as rtsp://user:password@camera/stream.")
     return addresses
 

@@ -30,7 +30,7 @@ _NUMBER = re.compile(r"[0-9]+")
 def visible_files(root: Path) -> Iterator[Path]:
     """Yield the files under `root` in a stable order, following links, without hidden files and macOS's extras."""
     ancestors: dict[str, tuple[str, ...]] = {}
-    for directory, folders, names in os.walk(root, followlinks=True):
+    for directory, folders, names in os.walk(root, onerror=_name_unlisted, followlinks=True):
         above, real = ancestors.pop(directory, ()), os.path.realpath(directory)
         if len(above) > MAX_FOLDER_DEPTH:
             raise InputError(f"{root} nests folders over {MAX_FOLDER_DEPTH} deep. Name a folder nearer the images.")
@@ -41,6 +41,10 @@ def visible_files(root: Path) -> Iterator[Path]:
         ancestors.update((os.path.join(directory, name), (*above, real)) for name in folders)
         parent = Path(directory)
         yield from (parent / name for name in sorted(names) if not name.startswith("."))
+
+
+def _name_unlisted(error: OSError) -> None:
+    log.warning("Not reading %s, which cannot be opened (%s).", error.filename, error.strerror)
 
 
 def expand(source: str, skip: Sequence[Path] = ()) -> list[Path]:

@@ -52,6 +52,9 @@ def test_a_password_reaches_no_output(mistake):
         ("rtsp://admin:12/34@cam", "rtsp://***"),
         ("rtsp://admin:forgot-the-host", "rtsp://***"),
         ('rtspsrc location=rtsp://cam user-pw="a ! b" ! video/x-raw,width=4', "rtspsrc ! video/x-raw"),
+        ("uridecodebin uri=rtsp://me:pw@cam", "uridecodebin"),
+        ("rtsp//me:pw@cam/main", "rtsp//***"),
+        ("cam.local/video?psw=x", "cam.local/video?***"),
         ("photos/cat@2x.png", "photos/cat@2x.png"),
         (r"C:\photos\cat@2x.png", r"C:\photos\cat@2x.png"),
     ],
@@ -73,7 +76,7 @@ def test_no_piece_of_a_secret_is_shown_and_the_right_host_is_called():
 
 
 def test_an_address_in_another_library_s_error_is_hidden():
-    assert without_secrets("Cannot open 'rtsp://me:pw@cam/a?k=v' now") == "Cannot open 'rtsp://cam/*** now"
+    assert without_secrets("Cannot open 'rtsp://me:pw@cam/a?k=v' now") == "Cannot open 'rtsp://cam/***' now"
 
 
 @pytest.mark.parametrize(

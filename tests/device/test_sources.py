@@ -1,4 +1,5 @@
 import itertools
+import os
 import re
 import shutil
 import subprocess
@@ -33,6 +34,18 @@ def test_numbers_in_names_are_in_order_of_value():
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).touch()
     assert Sources(".").recordings == Sources("**/*.jpg").recordings == [Path(name) for name in names]
+
+
+def test_a_folder_that_cannot_be_listed_is_named(yolov1, monkeypatch):
+    def guarded(folder, scandir=os.scandir):
+        if str(folder).endswith("locked"):
+            raise PermissionError(13, "Permission denied", folder)
+        return scandir(folder)
+
+    Path("in/locked").mkdir(parents=True)
+    shutil.copy(PHOTO, "in")
+    monkeypatch.setattr(os, "scandir", guarded)
+    assert "in/locked, which cannot be opened (Permission denied)" in yolov1("detect", "in").err
 
 
 def test_a_slow_consumer_always_gets_the_newest_frame():

@@ -13,7 +13,7 @@ from typing import Any, NoReturn, Sequence
 
 from PIL.Image import DecompressionBombWarning
 
-from yolov1_edge.addresses import is_address, shown
+from yolov1_edge.addresses import shown
 from yolov1_edge.errors import InputError, missing_extra
 from yolov1_tf.cli.streams import abandon_output, only_our_output, prepare_streams
 
@@ -113,5 +113,5 @@ def _refuse_misplaced_addresses(args: argparse.Namespace) -> None:
     for option, given in vars(args).items():
         for value in given if isinstance(given, list) else [given]:
             text = str(value) if isinstance(value, (str, os.PathLike)) else ""
-            if option not in _TAKE_ADDRESSES and is_address(text) and not os.path.exists(text):
+            if option not in _TAKE_ADDRESSES and shown(text) != text:
                 raise InputError(f"{shown(text)} is an address, but a file or a folder on this machine is needed here.")

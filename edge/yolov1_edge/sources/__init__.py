@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Generator, Iterator, NamedTuple, Sequence, Union
 
-from yolov1_edge.addresses import is_address, pipeline_name, resolve, safe_name, with_escaped_login
+from yolov1_edge.addresses import is_address, is_pipeline, pipeline_name, resolve, safe_name, with_escaped_login
 from yolov1_edge.errors import InputError
 from yolov1_edge.files import VIDEO_SUFFIXES, expand, root_of
 from yolov1_edge.images import IMAGE_SUFFIXES, open_image
@@ -128,7 +128,7 @@ def _not_on_disk(source: Source, size_wh: tuple[int, int] | None) -> Camera | Vi
         return Camera(text, partial(pi_pictures, int(board[2] or 0), size_wh))
     if board:
         return Camera(text, partial(capture.gstreamer_pictures, capture.jetson_pipeline(int(board[2] or 0), size_wh)))
-    if " ! " in text:
+    if is_pipeline(text):
         return Camera(pipeline_name(text), partial(capture.gstreamer_pictures, text))
     return _on_network(text) if is_address(text) else None
 

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 _UNKNOWN_RATE = 25.0
 _LENGTH_SLACK_SECONDS = 0.25
 _KEY_FRAME_WAIT_SECONDS = 60
+_STEADY_CLOCKS = ("mov", "matroska", "avi", "flv")  # In other formats, time stamps may start again.
 
 
 def video_frames(name: str, location: str) -> Iterator[Frame]:
@@ -57,8 +58,8 @@ def _whole_video(reader: _Reader, location: str) -> Iterator[tuple[np.ndarray, f
     last = None
     for pixels, last in reader.pictures():
         yield pixels, last
-    if reader.undecoded > 0 and last is not None:
-        with suppress(_Unreadable), _opened(location) as container:  # Not every file can be sought in.
+    if reader.undecoded > 0 and last is not None and reader.kind in _STEADY_CLOCKS:
+        with suppress(_Unreadable), _opened(location) as container:  # A damaged index may refuse the seek.
             container.seek(int(last * import_av().time_base))
             again = _Reader(container, threads="SLICE")
             for pixels, stamp in again.pictures():
@@ -118,6 +119,7 @@ class _Reader:
         self._stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
         self._av, self._convert = import_av(), Converter()
         self._packets_read, self._seconds_read = 0, 0.0
+        self.kind = container.format.name.split(",")[0]  # FFmpeg's "mov" covers MP4.
         self.damaged = False  # Whether the decoder has refused a packet.
         self.undecoded = 0  # Packets read, less the frames that came of them.
         rate = float(self._stream.average_rate or self._stream.guessed_rate or 0)
@@ -136,7 +138,7 @@ class _Reader:
 
     def missing_seconds(self) -> float:
         """Return how much of the length that the file states was not there to read."""
-        kind, stream = self._container.format.name.split(",")[0], self._stream
+        kind, stream = self.kind, self._stream
         if kind == "avi":  # FFmpeg shortens the duration of an AVI file that was cut off, but not its count.
             stated = stream.frames / self.rate
         elif kind == "mov" and stream.duration and self._packets_read < stream.frames:
@@ -159,6 +161,8 @@ class _Reader:
                     self._packets_read += 1
                     self.undecoded += not packet.is_discard
                     yield packet
+        except IndexError:  # At the end of a file in which a new stream appeared on the way, PyAV cannot find it.
+            pass
         except self._av.FFmpegError:
             yield None
             raise
