@@ -29,8 +29,8 @@ _TO_POINTS, _TO_BANDS = _matrices()
 
 def box_colours(pixels: np.ndarray, xyxy: np.ndarray) -> np.ndarray:
     """Return (n, 12): the mean colours of four bands from each box's top to its bottom."""
-    points = np.maximum(xyxy, 0).dot(_TO_POINTS).astype(np.intp)
-    rows = np.minimum(points[:, : len(_DOWN), None], pixels.shape[0] - 1)
-    columns = np.minimum(points[:, None, len(_DOWN) :], pixels.shape[1] - 1)
+    points = xyxy.dot(_TO_POINTS).astype(np.intp)
+    rows = points[:, : len(_DOWN), None] % pixels.shape[0]  # A caller's own boxes may reach beyond the frame.
+    columns = points[:, None, len(_DOWN) :] % pixels.shape[1]
     samples = pixels[rows, columns]
     return samples.reshape(len(xyxy), len(_TO_BANDS)).astype(np.float32).dot(_TO_BANDS)

@@ -20,9 +20,10 @@ _NEW_TRACK_WAITS = 4.0
 _LOST_TRACK_WAITS_A_SECOND = 1.5
 _WEAK_BOX_WAITS = 1.0
 # Overlaps, as intersection over union.
+_SECOND_GUESS_OVERLAP = 0.6  # Two boxes of different classes that overlap this much are two guesses at one object.
 _SECOND_BOX_OVERLAP = 0.4  # A doubtful box that overlaps a matched one this much shows the same object.
 _NEW_OBJECT_OVERLAP = 0.27  # A box must overlap the others less than this to start a track.
-_SWERVED_OVERLAP = 0.3
+_SWERVED_OVERLAP = 0.4  # With its last box, for a track to take a box that does not fit its prediction.
 _HIDDEN_SHARE = 0.57  # A track is behind another object if that one's box covers this much of it.
 
 
@@ -31,9 +32,9 @@ class Matching:
 
     def __init__(self, sightings: Sequence[Sighting], conf: float) -> None:
         # In order from left to right, so that a crowd's boxes need not all be compared with each other.
-        self.sightings = sorted(sightings)
-        self._left_edges = [sighting.box[0] for sighting in self.sightings]
-        self._widest = max([box[2] - box[0] for box, _, _, _ in sightings], default=0.0)
+        self.sightings = _without_second_guesses(sorted(sightings))
+        self._centres = [sighting.x for sighting in self.sightings]
+        self._widest = max([box[2] - box[0] for _, box, _, _, _ in sightings], default=0.0)
         self._conf = conf
         self.owners: dict[int, Track] = {}
 
@@ -70,8 +71,8 @@ class Matching:
             motion = track.motion
             wait = _NEW_TRACK_WAITS if track.id == NO_ID else _LOST_TRACK_WAITS_A_SECOND * (now - track.last_seen)
             reach = math.sqrt(_HIGHEST_COST * motion.x_spread)
-            for position in self._between(motion.x - reach - motion.width, motion.x + reach):
-                box, score, class_id, colours = self.sightings[position]
+            for position in self._between(motion.x - reach, motion.x + reach):
+                _, box, score, class_id, colours = self.sightings[position]
                 cost = motion.surprise(box)
                 if cost > _HIGHEST_COST:
                     continue
@@ -86,16 +87,32 @@ class Matching:
         return pairs
 
     def _repeats_another(self, position: int, overlap: float) -> bool:
-        box, _, class_id, _ = self.sightings[position]
+        _, box, _, class_id, _ = self.sightings[position]
         return any(other.class_id == class_id and iou(box, other.box) > overlap for other in self._matched_near(box))
 
     def _matched_near(self, box: Box) -> list[Sighting]:
-        nearby = self._between(box[0] - self._widest, box[2])
+        nearby = self._between(box[0] - self._widest / 2, box[2] + self._widest / 2)
         return [self.sightings[position] for position in nearby if position in self.owners]
 
     def _between(self, low: float, high: float) -> range:
-        """Return the positions of the sightings whose left edge is in this range."""
-        return range(bisect_left(self._left_edges, low), bisect_right(self._left_edges, high))
+        """Return the positions of the sightings whose centre is in this range."""
+        return range(bisect_left(self._centres, low), bisect_right(self._centres, high))
+
+
+def _without_second_guesses(sightings: list[Sighting]) -> list[Sighting]:
+    """Keep only the likeliest class for each object. `sightings` are in order from left to right."""
+    if len({sighting.class_id for sighting in sightings}) < 2:
+        return sightings
+    outscored = set()
+    for position, (x, box, score, class_id, _) in enumerate(sightings):
+        furthest = x + (box[2] - box[0]) / 3  # A box whose centre is beyond this cannot overlap enough.
+        for other_position in range(position + 1, len(sightings)):
+            other = sightings[other_position]
+            if other.x > furthest:
+                break
+            if other.class_id != class_id and iou(box, other.box) > _SECOND_GUESS_OVERLAP:
+                outscored.add(position if score < other.score else other_position)
+    return [sighting for position, sighting in enumerate(sightings) if position not in outscored]
 
 
 def swerved(tracks: Sequence[Track], sighting: Sighting) -> Track | None:
@@ -111,10 +128,10 @@ def iou(first: Box, second: Box) -> float:
 
 
 def _shared_area(first: Box, second: Box) -> float:
-    width = min(first[2], second[2]) - max(first[0], second[0])
-    if width <= 0:
+    if first[0] >= second[2] or second[0] >= first[2] or first[1] >= second[3] or second[1] >= first[3]:
         return 0.0
-    return width * max(0.0, min(first[3], second[3]) - max(first[1], second[1]))
+    width = min(first[2], second[2]) - max(first[0], second[0])
+    return width * (min(first[3], second[3]) - max(first[1], second[1]))
 
 
 def _area(box: Box) -> float:

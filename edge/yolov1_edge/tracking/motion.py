@@ -14,12 +14,14 @@ _FIRST_SPEED = 4.0  # Of a new object's speed, in sizes a second.
 _ACCELERATION = 0.05  # Added to the speed each second.
 _SWERVE = 3.0  # How much more is added while the boxes keep landing to one side of the prediction.
 _SWERVE_SECONDS = 0.3
-_FAR = 6.0
+_K = 4.0
+_FAR = 6.0  # A box's centre is far from the prediction at this squared distance, in standard deviations.
 # How long the smoothed height and shape take to follow a change. A walker's shape changes with every step.
-_HEIGHT_SECONDS = 0.2
-_SHAPE_SECONDS = 1.0
+_HEIGHT_SECONDS = 0.12
+_SHAPE_SECONDS = 0.4
 # How far a detected box usually is from the truth, as a share of its width or height.
-_X_ERROR, _Y_ERROR, _WIDTH_ERROR, _HEIGHT_ERROR = 0.27, 0.05, 0.5, 0.13
+_X_ERROR, _Y_ERROR, _WIDTH_ERROR, _HEIGHT_ERROR = 0.27, 0.05, 0.5, 0.1
+_LEAST_ERROR = 0.015  # A small box is no more exact than this share of the frame's height.
 
 
 class Motion:
@@ -28,7 +30,8 @@ class Motion:
     Both axes are measured equally well, so they share one 2×2 covariance of position and speed.
     """
 
-    def __init__(self, box: Box) -> None:
+    def __init__(self, box: Box, size_wh: tuple[int, int]) -> None:
+        self._least_variance = (_LEAST_ERROR * size_wh[1]) ** 2
         left, top, right, bottom = box
         self.x, self.y = (left + right) / 2, (top + bottom) / 2
         self.width, self.height = right - left, bottom - top
@@ -56,16 +59,17 @@ class Motion:
         self._covariance += seconds * (self._speed_variance + push / 2)
         self._speed_variance += push
         self._unseen_seconds += seconds
-        self.x_spread = self._position_variance * area + (_X_ERROR * self.width) ** 2
-        self.y_spread = self._position_variance * area + (_Y_ERROR * self.height) ** 2
+        spread = self._position_variance * area + self._least_variance
+        self.x_spread = spread + (_X_ERROR * self.width) ** 2
+        self.y_spread = spread + (_Y_ERROR * self.height) ** 2
 
     def surprise(self, box: Box) -> float:
         """Return the squared distance of `box` from the prediction, in standard deviations."""
         left, top, right, bottom = box
         x_miss, y_miss = (left + right) / 2 - self.x, (top + bottom) / 2 - self.y
-        wider = math.log((right - left) / self.width) / _WIDTH_ERROR
-        taller = math.log((bottom - top) / self.height) / _HEIGHT_ERROR
-        of_size = (wider * wider + taller * taller) / (1 + self._unseen_seconds)
+        wider, taller = math.log((right - left) / self.width), math.log((bottom - top) / self.height)
+        height_spread = _HEIGHT_ERROR * _HEIGHT_ERROR + _K * self._least_variance / (self.height * self.height)
+        of_size = ((wider / _WIDTH_ERROR) ** 2 + taller * taller / height_spread) / (1 + self._unseen_seconds)
         return x_miss * x_miss / self.x_spread + y_miss * y_miss / self.y_spread + of_size
 
     def doubt(self) -> None:

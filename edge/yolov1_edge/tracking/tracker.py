@@ -6,7 +6,6 @@ import math
 
 import numpy as np
 
-from yolov1_edge.boxes import pairwise_iou
 from yolov1_edge.detections import NO_ID, Detections
 from yolov1_edge.tracking.colours import NO_COLOURS, box_colours
 from yolov1_edge.tracking.matching import Matching, swerved
@@ -14,9 +13,10 @@ from yolov1_edge.tracking.motion import Motion
 from yolov1_edge.tracking.results import Event, Tracked
 from yolov1_edge.tracking.tracklet import Sighting, Track
 
-WEAK_SHARE = 1 / 3  # Boxes that score this share of the threshold can continue a track, but never start one.
-_CONFIRMING_SCORE = 2.6  # A track gets its id when the scores of two or more boxes add up to this many thresholds.
-_SAME_OBJECT_OVERLAP = 0.6  # Two boxes of different classes that overlap this much are two guesses at one object.
+WEAK_SHARE = 0.4  # Boxes that score this share of the threshold can continue a track, but never start one.
+# A track of two or more boxes gets its id when their scores add up to this many thresholds, or when it is this old.
+_CONFIRMING_SCORE = 2.6
+_CONFIRMING_SECONDS = 0.25
 # How long a track waits for its next box.
 _NEW_SECONDS = 0.3
 _LOST_SECONDS = 1.7
@@ -82,36 +82,28 @@ class Tracker:
                 track.motion.predict(step)
                 kept.append(track)
             elif track.id != NO_ID and unseen <= min(_RESTING_SECONDS, track.last_seen - track.resting_since):
-                track.motion = Motion(track.latest.box)
+                track.motion = Motion(track.latest.box, self._size_wh)
                 kept.append(track)
         self._tracks = kept
 
     def _sightings(self, found: Detections, pixels: np.ndarray | None) -> list[Sighting]:
-        classes = found.class_id.tolist()
-        if len(set(classes)) > 1:
-            # Detections come best first, so each object keeps its likeliest class.
-            overlapping = pairwise_iou(found.xyxy, found.xyxy) > _SAME_OBJECT_OVERLAP
-            other_class = found.class_id[:, None] != found.class_id
-            outscored = np.triu(overlapping & other_class).any(axis=0).tolist()
-        else:
-            outscored = [False] * len(classes)
         if pixels is None:
-            colours = [NO_COLOURS] * len(classes)
+            colours = [NO_COLOURS] * len(found)
         else:
             colours = box_colours(pixels, found.scaled_to(pixels.shape[1::-1])).tolist()
         lowest = WEAK_SHARE * self.conf
-        rows = zip(found.xyxy.tolist(), found.confidence.tolist(), classes, colours, outscored)
+        rows = zip(found.xyxy.tolist(), found.confidence.tolist(), found.class_id.tolist(), colours)
         return [
-            Sighting(box, score, class_id, colour)
-            for box, score, class_id, colour, dropped in rows
-            if not dropped and score >= lowest and box[2] > box[0] and box[3] > box[1]
+            Sighting((box[0] + box[2]) / 2, box, score, class_id, colour)
+            for box, score, class_id, colour in rows
+            if score >= lowest and box[2] > box[0] and box[3] > box[1]
         ]
 
     def _adopt(self, sighting: Sighting, just_missed: list[Track]) -> Track:
         """Find a track for a box that fits no prediction. Its object has turned sharply, or changed, or is new."""
         track = swerved(just_missed, sighting)
         if track is None:
-            track = Track(sighting, self._now)
+            track = Track(sighting, self._now, Motion(sighting.box, self._size_wh))
             self._tracks.append(track)
         else:
             just_missed.remove(track)
@@ -121,7 +113,8 @@ class Tracker:
         return track
 
     def _is_convincing(self, track: Track) -> bool:
-        return track.last_seen > track.first_seen and sum(track.votes.values()) >= _CONFIRMING_SCORE * self.conf
+        age, score = track.last_seen - track.first_seen, sum(track.votes.values()) / (self.conf or 1e-9)
+        return age > 0 and score >= (2 if age > _CONFIRMING_SECONDS else _CONFIRMING_SCORE)
 
     def _was_just_seen(self, track: Track) -> bool:
         longest = min(_HIDDEN_SECONDS, _HIDDEN_SHARE_OF_AGE * (track.last_seen - track.first_seen))

@@ -14,6 +14,7 @@ _RESTING_REACH = 0.5  # An object is at rest while it stays within this share of
 class Sighting(NamedTuple):
     """One detected box."""
 
+    x: float  # Its centre's. This comes first, so that sightings sort from left to right.
     box: Box
     score: float
     class_id: int
@@ -21,18 +22,18 @@ class Sighting(NamedTuple):
 
 
 class Track:
-    def __init__(self, sighting: Sighting, now: float) -> None:
+    def __init__(self, sighting: Sighting, now: float, motion: Motion) -> None:
         self.id = NO_ID  # Until the track is confirmed.
         self.first_box, self.latest = sighting.box, sighting
         self.first_seen = self.last_seen = self.resting_since = now
-        self.motion = Motion(sighting.box)
+        self.motion = motion
         self.colours, self.class_id = sighting.colours, sighting.class_id
         self.votes = {sighting.class_id: sighting.score}  # The sum of the scores for each class.
         self._resting_place = self.motion.x, self.motion.y
         self._sightings = 1
 
     def add(self, sighting: Sighting, now: float) -> None:
-        box, score, class_id, colours = sighting
+        _, box, score, class_id, colours = sighting
         motion, votes = self.motion, self.votes
         motion.correct(box)
 
