@@ -52,9 +52,9 @@ def test_the_preview_serves_only_its_page_and_only_to_localhost():
         assert show.__self__.server_address == ("127.0.0.1", port)
         show(Frame("camera 0", CAT, 4, arrived=0.0, dropped=2), FOUND)
         (pane,) = json.loads(get("/latest")[1])
-        assert (pane["counts"], pane["dropped"]) == ({"<b>": 1}, 2)
+        assert (pane["objects"], pane["dropped"]) == ({"<b>": 1}, 2)
         assert read_image(base64.b64decode(pane["jpeg"])).size_wh == (320, 240)
-        assert b"textContent" in get("/")[1]
+        assert b"textContent" in get("/preview-watch.js")[1]
         assert [get("/preview.py")[0], get("/latest", host="another.example")[0]] == [404, 403]
         with pytest.raises(InputError, match="Cannot listen"), preview(port=port):
             pass

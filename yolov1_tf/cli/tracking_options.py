@@ -113,7 +113,7 @@ def _region(text: str, is_zone: bool = False) -> Region:
 
     name, _, coordinates = text.rpartition("=")
     try:
-        numbers = [float(word) for word in re.split(r"[\s,;()\[\]]+", coordinates) if word]
+        numbers = [float(word) for word in re.split(r"[\s,]+", coordinates) if word]
     except ValueError:
         numbers = []
     if not name or not numbers or len(numbers) % 2 or not (is_zone or len(numbers) == 4):
@@ -134,15 +134,14 @@ def _print_events(frame: Frame, found: Tracked) -> None:
 
 
 def _totals_at_the_end(stack: ExitStack) -> EventOutput:
-    from yolov1_edge.tracking.results import in_words, sequence_of
+    from yolov1_edge.tracking.results import sequence_of
 
     latest: dict[str, Tracked] = {}
 
     def report() -> None:
         for sequence, found in latest.items():
-            for region, counts in found.counts.items():
-                classes = "; ".join(f"{name} {in_words(each)}" for name, each in found.counts_by_class[region].items())
-                log.info("%s, %s: %s%s", sequence, region, in_words(counts), classes and f" ({classes})")
+            for total in found.totals():
+                log.info("%s, %s", sequence, total)
 
     stack.callback(report)
     return lambda frame, found: latest.update({sequence_of(frame): found})

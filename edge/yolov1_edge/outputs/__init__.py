@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import re
 from pathlib import Path
 from typing import Callable
@@ -10,6 +11,15 @@ from yolov1_edge.detections import Detections
 from yolov1_edge.sources.frame import Frame
 
 Output = Callable[[Frame, Detections], object]
+
+
+def drawn_jpeg(frame: Frame, found: Detections, longest_side: int) -> bytes:
+    """Return a small picture of the frame with its results drawn on it."""
+    from yolov1_edge.drawing import small_picture
+
+    jpeg = io.BytesIO()
+    found.draw(small_picture(frame.image, longest_side)).save(jpeg, "JPEG", quality=80)
+    return jpeg.getvalue()
 
 
 def stem_of(frame: Frame) -> str:

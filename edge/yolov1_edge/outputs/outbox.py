@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import io
 import logging
+import re
 import threading
 from collections import deque
 from dataclasses import dataclass
@@ -11,8 +11,8 @@ from typing import Any, Callable
 from urllib.parse import SplitResult, urlsplit
 
 from yolov1_edge.addresses import resolve, safe_name, with_escaped_login
-from yolov1_edge.drawing import small_picture
 from yolov1_edge.errors import InputError
+from yolov1_edge.outputs import drawn_jpeg
 from yolov1_edge.outputs.events import event_records, sequence_stem
 from yolov1_edge.sources.frame import Frame
 from yolov1_edge.tracking import Tracked
@@ -65,9 +65,7 @@ class Outbox:
     def __call__(self, frame: Frame, found: Tracked) -> None:
         if not found.events:
             return
-        snapshot = io.BytesIO()
-        found.draw(small_picture(frame.image, _SNAPSHOT_SIDE)).save(snapshot, "JPEG", quality=80)
-        sequence, jpeg = sequence_stem(frame), snapshot.getvalue()
+        sequence, jpeg = sequence_stem(frame), drawn_jpeg(frame, found, _SNAPSHOT_SIDE)
         with self._changed:
             for record in event_records(frame, found):
                 self._waiting.append(Letter(record, sequence, jpeg))
@@ -145,7 +143,8 @@ def receiver_address(text: str, scheme: str) -> tuple[SplitResult, str]:
     address, *others = resolve(text)
     try:
         parts = urlsplit(with_escaped_login(address))
-        usable = parts.scheme in (scheme, f"{scheme}s") and parts.port != 0 and (parts.hostname or "").encode("idna")
+        host = (parts.hostname or "").encode("idna")
+        usable = parts.scheme in (scheme, f"{scheme}s") and parts.port != 0 and re.fullmatch(rb"[\w.:-]+", host)
     except ValueError:
         usable = False
     if others or not usable:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import io
 import ipaddress
 import json
 import logging
@@ -16,16 +15,20 @@ from typing import Any, Iterator
 from urllib.parse import urlsplit
 
 from yolov1_edge.detections import Detections
-from yolov1_edge.drawing import small_picture
 from yolov1_edge.errors import InputError
-from yolov1_edge.outputs import Output
+from yolov1_edge.outputs import Output, drawn_jpeg
 from yolov1_edge.sources.frame import Frame
+from yolov1_edge.tracking import Tracked
 
 log = logging.getLogger(__name__)
 
 MAX_CONNECTIONS = 16
 _LONGEST_SIDE = 960
-_PAGE = Path(__file__).with_name("preview.html")
+_FILES = {
+    "/": ("preview.html", "text/html"),
+    "/preview-watch.js": ("preview-watch.js", "text/javascript"),
+    "/preview-draw.js": ("preview-draw.js", "text/javascript"),
+}
 
 
 @contextmanager
@@ -86,8 +89,9 @@ class _Handler(BaseHTTPRequestHandler):
         asked = urlsplit(f"//{self.headers.get('Host', '')}").hostname
         if self.server.private and asked not in ("localhost", "127.0.0.1", "::1", self.server.host):
             self.send_error(403, "Open this page as localhost")
-        elif self.path == "/":
-            self._send("text/html; charset=utf-8", _PAGE.read_bytes())
+        elif self.path in _FILES:
+            name, kind = _FILES[self.path]
+            self._send(f"{kind}; charset=utf-8", Path(__file__).with_name(name).read_bytes())
         elif self.path == "/latest":
             self._send("application/json", json.dumps(self.server.panes()).encode())
         else:
@@ -105,7 +109,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _pane(frame: Frame, found: Detections) -> dict[str, Any]:
-    fields, jpeg = frame.to_dict(), io.BytesIO()
-    found.draw(small_picture(frame.image, _LONGEST_SIDE)).save(jpeg, "JPEG", quality=80)
-    counts = Counter(each.class_name for each in found)
-    return {**fields, "backend": found.backend, "counts": counts, "jpeg": base64.b64encode(jpeg.getvalue()).decode()}
+    return {
+        **frame.to_dict(),
+        "backend": found.backend,
+        "objects": Counter(each.class_name for each in found),
+        "totals": found.totals() if isinstance(found, Tracked) else [],
+        "jpeg": base64.b64encode(drawn_jpeg(frame, found, _LONGEST_SIDE)).decode(),
+    }

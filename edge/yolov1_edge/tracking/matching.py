@@ -11,9 +11,8 @@ from yolov1_edge.tracking.motion import Box
 from yolov1_edge.tracking.tracklet import Sighting, Track
 
 # A pair's cost is its squared distance, in standard deviations of position, size and colour.
-_HIGHEST_COST = 10.0
-_HIGHEST_COST_OF_WEAK_BOX = 7.5
-_HIGHEST_COST_OF_COLOUR = 8.0
+_HIGHEST_COST = 8.0
+_HIGHEST_COST_OF_WEAK_BOX = 6.0
 _COST_OF_ANOTHER_CLASS = 2.0
 # These only decide who chooses first: confirmed tracks before new ones, and strong boxes before weak ones.
 _NEW_TRACK_WAITS = 4.0
@@ -21,10 +20,10 @@ _LOST_TRACK_WAITS_A_SECOND = 1.5
 _WEAK_BOX_WAITS = 1.0
 # Overlaps, as intersection over union.
 _SECOND_GUESS_OVERLAP = 0.6  # Two boxes of different classes that overlap this much are two guesses at one object.
-_SECOND_BOX_OVERLAP = 0.4  # A doubtful box that overlaps a matched one this much shows the same object.
-_NEW_OBJECT_OVERLAP = 0.27  # A box must overlap the others less than this to start a track.
+_SECOND_BOX_OVERLAP = 0.43  # A doubtful box that overlaps a matched one this much shows the same object.
+_NEW_OBJECT_OVERLAP = 0.3  # A box must overlap the others less than this to start a track.
 _SWERVED_OVERLAP = 0.4  # With its last box, for a track to take a box that does not fit its prediction.
-_HIDDEN_SHARE = 0.57  # A track is behind another object if that one's box covers this much of it.
+_HIDDEN_SHARE = 0.47  # A track is behind another object if that one's box covers this much of it.
 
 
 class Matching:
@@ -73,10 +72,10 @@ class Matching:
             reach = math.sqrt(_HIGHEST_COST * motion.x_spread)
             for position in self._between(motion.x - reach, motion.x + reach):
                 _, box, score, class_id, colours = self.sightings[position]
-                cost = motion.surprise(box)
-                if cost > _HIGHEST_COST:
+                cost = math.dist(colours, track.colours) ** 2
+                if cost > _HIGHEST_COST:  # This is the quicker part, and it rules out most neighbours.
                     continue
-                cost += min(math.dist(colours, track.colours) ** 2, _HIGHEST_COST_OF_COLOUR)
+                cost += motion.surprise(box)
                 if class_id != track.class_id:
                     cost += _COST_OF_ANOTHER_CLASS
                 if score >= self._conf:

@@ -8,19 +8,18 @@ from typing import Sequence
 Box = Sequence[float]  # xyxy
 
 # The filter's unit of length is the box's own size, so the same figures suit near and far objects. All are variances.
-_POSITION_NOISE = 0.006  # Of a detected box's centre.
-_POSITION_DRIFT = 0.006  # Added each second, for a shaking camera.
+_POSITION_NOISE = 0.007  # Of a detected box's centre.
+_POSITION_DRIFT = 0.005  # Added each second, for a shaking camera.
 _FIRST_SPEED = 4.0  # Of a new object's speed, in sizes a second.
-_ACCELERATION = 0.05  # Added to the speed each second.
-_SWERVE = 3.0  # How much more is added while the boxes keep landing to one side of the prediction.
+_ACCELERATION = 0.06  # Added to the speed each second.
+_SWERVE = 4.0  # How much more is added while the boxes keep landing to one side of the prediction.
 _SWERVE_SECONDS = 0.3
-_K = 4.0
 _FAR = 6.0  # A box's centre is far from the prediction at this squared distance, in standard deviations.
 # How long the smoothed height and shape take to follow a change. A walker's shape changes with every step.
 _HEIGHT_SECONDS = 0.12
 _SHAPE_SECONDS = 0.4
 # How far a detected box usually is from the truth, as a share of its width or height.
-_X_ERROR, _Y_ERROR, _WIDTH_ERROR, _HEIGHT_ERROR = 0.27, 0.05, 0.5, 0.1
+_X_ERROR, _Y_ERROR, _WIDTH_ERROR, _HEIGHT_ERROR = 0.25, 0.04, 0.8, 0.085
 _LEAST_ERROR = 0.015  # A small box is no more exact than this share of the frame's height.
 
 
@@ -68,7 +67,7 @@ class Motion:
         left, top, right, bottom = box
         x_miss, y_miss = (left + right) / 2 - self.x, (top + bottom) / 2 - self.y
         wider, taller = math.log((right - left) / self.width), math.log((bottom - top) / self.height)
-        height_spread = _HEIGHT_ERROR * _HEIGHT_ERROR + _K * self._least_variance / (self.height * self.height)
+        height_spread = _HEIGHT_ERROR * _HEIGHT_ERROR + self._least_variance / (self.height / 2) ** 2
         of_size = ((wider / _WIDTH_ERROR) ** 2 + taller * taller / height_spread) / (1 + self._unseen_seconds)
         return x_miss * x_miss / self.x_spread + y_miss * y_miss / self.y_spread + of_size
 

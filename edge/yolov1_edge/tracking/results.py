@@ -73,6 +73,15 @@ class Tracked(Detections):
             }
         return fields
 
+    def totals(self) -> list[str]:
+        """Describe each line and zone, as in "door: 3 in, 1 out (cat 1 in, 0 out; dog 2 in, 1 out)"."""
+        sentences = []
+        for name, counts in self.counts.items():
+            details = [f"{class_name} {_in_words(each)}" for class_name, each in self.counts_by_class[name].items()]
+            details += [f"#{id_} for {seconds:.0f} s" for id_, seconds in self.dwell.get(name, {}).items()]
+            sentences.append(f"{name}: {_in_words(counts)}" + (f" ({'; '.join(details)})" if details else ""))
+        return sentences
+
     def draw(self, image: ImageLike) -> Image.Image:
         pixels = writable_copy(read_image(image).pixels)
         self.paint(pixels)
@@ -83,12 +92,12 @@ class Tracked(Detections):
 
         super().paint(pixels)
         for region in self.regions:
-            paint_region(pixels, region, f"{region.name}: {in_words(self.counts[region.name])}")
+            paint_region(pixels, region, f"{region.name}: {_in_words(self.counts[region.name])}")
         if self.regions:
             paint_anchors(pixels, self.scaled_to(pixels.shape[1::-1]), self.anchor_height)
 
 
-def in_words(counts: Mapping[str, int]) -> str:
+def _in_words(counts: Mapping[str, int]) -> str:
     """Return one line's or zone's counts as "3 in, 1 out" or "2 inside"."""
     return ", ".join(f"{number} {word}" for word, number in counts.items())
 

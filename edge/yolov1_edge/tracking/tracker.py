@@ -14,14 +14,15 @@ from yolov1_edge.tracking.results import Event, Tracked
 from yolov1_edge.tracking.tracklet import Sighting, Track
 
 WEAK_SHARE = 0.4  # Boxes that score this share of the threshold can continue a track, but never start one.
-# A track of two or more boxes gets its id when their scores add up to this many thresholds, or when it is this old.
-_CONFIRMING_SCORE = 2.6
-_CONFIRMING_SECONDS = 0.25
+# A track of two or more boxes gets its id when their scores add up to this many thresholds. Frames that are close
+# together repeat each other's mistakes, so a young track needs more.
+_CONFIRMING_SCORE, _CONFIRMING_SCORE_WHEN_YOUNG = 2.0, 2.6
+_YOUNG_SECONDS = 0.25
 # How long a track waits for its next box.
 _NEW_SECONDS = 0.3
 _LOST_SECONDS = 1.7
 _RESTING_SECONDS = 10.0  # At most; an object at rest is waited for as long as it had rested.
-_HIDDEN_SECONDS = 0.75  # How long a track that is behind another object is still reported.
+_HIDDEN_SECONDS = 0.6  # How long a track that is behind another object is still reported.
 _HIDDEN_SHARE_OF_AGE = 0.65
 _SHORTEST_STEP = 0.001
 
@@ -54,10 +55,11 @@ class Tracker:
         unmatched = matching.pair(self._tracks, now)
         for position, track in matching.owners.items():
             track.add(matching.sightings[position], now)
-        just_missed = [track for track in unmatched if track.last_seen == previous]
+        # Of these tracks, the last box still says where the object is.
+        nearby = [track for track in unmatched if track.last_seen == previous or track.rested_seconds > _LOST_SECONDS]
         for position in matching.leftovers():
             if matching.is_separate(position):
-                matching.owners[position] = self._adopt(matching.sightings[position], just_missed)
+                matching.owners[position] = self._adopt(matching.sightings[position], nearby)
 
         shown = list(matching.owners.values())
         confirmed = [track for track in shown if track.id == NO_ID and self._is_convincing(track)]
@@ -81,7 +83,7 @@ class Tracker:
             if unseen <= (new_seconds if track.id == NO_ID else lost_seconds):
                 track.motion.predict(step)
                 kept.append(track)
-            elif track.id != NO_ID and unseen <= min(_RESTING_SECONDS, track.last_seen - track.resting_since):
+            elif track.id != NO_ID and unseen <= min(_RESTING_SECONDS, track.rested_seconds):
                 track.motion = Motion(track.latest.box, self._size_wh)
                 kept.append(track)
         self._tracks = kept
@@ -99,22 +101,23 @@ class Tracker:
             if score >= lowest and box[2] > box[0] and box[3] > box[1]
         ]
 
-    def _adopt(self, sighting: Sighting, just_missed: list[Track]) -> Track:
+    def _adopt(self, sighting: Sighting, nearby: list[Track]) -> Track:
         """Find a track for a box that fits no prediction. Its object has turned sharply, or changed, or is new."""
-        track = swerved(just_missed, sighting)
+        track = swerved(nearby, sighting)
         if track is None:
             track = Track(sighting, self._now, Motion(sighting.box, self._size_wh))
             self._tracks.append(track)
         else:
-            just_missed.remove(track)
+            nearby.remove(track)
             if track.motion.is_far_from(sighting.box):
                 track.motion.doubt()
             track.add(sighting, self._now)
         return track
 
     def _is_convincing(self, track: Track) -> bool:
-        age, score = track.last_seen - track.first_seen, sum(track.votes.values()) / (self.conf or 1e-9)
-        return age > 0 and score >= (2 if age > _CONFIRMING_SECONDS else _CONFIRMING_SCORE)
+        age = track.last_seen - track.first_seen
+        needed = _CONFIRMING_SCORE if age > _YOUNG_SECONDS else _CONFIRMING_SCORE_WHEN_YOUNG
+        return age > 0 and sum(track.votes.values()) >= needed * self.conf
 
     def _was_just_seen(self, track: Track) -> bool:
         longest = min(_HIDDEN_SECONDS, _HIDDEN_SHARE_OF_AGE * (track.last_seen - track.first_seen))

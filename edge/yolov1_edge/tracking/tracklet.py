@@ -7,7 +7,7 @@ from typing import NamedTuple
 from yolov1_edge.detections import NO_ID
 from yolov1_edge.tracking.motion import Box, Motion
 
-_COLOUR_SECONDS = 1.5  # How long a track's colours take to follow a change.
+_COLOUR_SECONDS = 1.7  # How long a track's colours take to follow a change.
 _RESTING_REACH = 0.5  # An object is at rest while it stays within this share of its size.
 
 
@@ -25,12 +25,17 @@ class Track:
     def __init__(self, sighting: Sighting, now: float, motion: Motion) -> None:
         self.id = NO_ID  # Until the track is confirmed.
         self.first_box, self.latest = sighting.box, sighting
-        self.first_seen = self.last_seen = self.resting_since = now
+        self.first_seen = self.last_seen = self._resting_since = now
         self.motion = motion
         self.colours, self.class_id = sighting.colours, sighting.class_id
         self.votes = {sighting.class_id: sighting.score}  # The sum of the scores for each class.
         self._resting_place = self.motion.x, self.motion.y
         self._sightings = 1
+
+    @property
+    def rested_seconds(self) -> float:
+        """How long it had stayed in one place when it was last seen."""
+        return self.last_seen - self._resting_since
 
     def add(self, sighting: Sighting, now: float) -> None:
         _, box, score, class_id, colours = sighting
@@ -48,5 +53,5 @@ class Track:
 
         x, y = self._resting_place
         if abs(motion.x - x) > _RESTING_REACH * motion.width or abs(motion.y - y) > _RESTING_REACH * motion.height:
-            self._resting_place, self.resting_since = (motion.x, motion.y), now
+            self._resting_place, self._resting_since = (motion.x, motion.y), now
         self.latest, self.last_seen = sighting, now
