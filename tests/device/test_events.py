@@ -5,6 +5,7 @@ import queue
 import shutil
 import socket
 import subprocess
+import sys
 import threading
 import time
 import tracemalloc
@@ -190,6 +191,7 @@ def test_memory_is_flat_while_tracks_come_and_go_and_the_receiver_is_down(monkey
             send(FRAME, found)
             if number % 900 == 899:
                 gc.collect()
+                sys._clear_type_cache()  # Python's own, which takes long to fill.
                 sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert (found.counts["a"]["out"], send.lost) == (200, 800)

@@ -22,7 +22,7 @@ def mqtt(address: str) -> Outbox:
     """
     parts, name = receiver_address(address, "mqtt")
     prefix = unquote(parts.path).strip("/") or DEFAULT_PREFIX
-    if re.search(r"[+#]", prefix) or address.endswith("#") or parts.fragment or not prefix.isprintable():
+    if re.search(r"[+#]", prefix) or not prefix.isprintable():
         raise InputError(f"The path after {name} begins each topic, so it cannot hold the wildcards + and #.")
     try:
         from paho.mqtt import client as paho

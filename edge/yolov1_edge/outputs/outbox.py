@@ -142,7 +142,7 @@ def receiver_address(text: str, scheme: str) -> tuple[SplitResult, str]:
     """Check an address, which `env:NAME` or `@FILE` may stand for. Returns its parts, and a name to show."""
     address, *others = resolve(text)
     try:
-        parts = urlsplit(with_escaped_login(address))
+        parts = urlsplit(with_escaped_login(address), allow_fragments=scheme == "http")
         host = (parts.hostname or "").encode("idna")
         usable = parts.scheme in (scheme, f"{scheme}s") and parts.port != 0 and re.fullmatch(rb"[\w.:-]+", host)
     except ValueError:
