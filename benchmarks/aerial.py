@@ -31,10 +31,10 @@ def yolov1(*arguments: object) -> str:
 
 
 def measure(data: str, run: Path, minutes: float, options: list[str]) -> dict[str, Any]:
-    """A run that has finished is not trained again."""
-    yolov1("train", "--data", data, "--minutes", minutes, "--out", run, "--resume", *options)
+    """A run that was stopped carries on, and one that has been converted is only scored again."""
     model = run / "best-int8.tflite"
     if not model.exists():
+        yolov1("train", "--data", data, "--minutes", minutes, "--out", run, "--resume", *options)
         yolov1("convert", run, "--int8", "--out", model)
     score = json.loads(yolov1("eval", model, "--data", data, "--split", "test", "--json"))
     detector, records = Detector(model, threads=1), scoring_data([data], "test").records

@@ -91,9 +91,13 @@ class Decoder:
         scores = confidence[:, None] * self.groups.probabilities(classes)
         box_id, group = (scores >= max(lowest, 1e-12)).nonzero()
         scores = scores[box_id, group]
-        order = (-scores).argsort(kind="stable")
-        boxes = map(placement.to_image(xyxy).tolist().__getitem__, box_id[order].tolist())
-        ranked = zip(scores[order].tolist(), self.groups.ids[group[order]].tolist(), boxes)
+        best_first = (-scores).argsort(kind="stable")
+        boxes = placement.to_image(xyxy).tolist()
+        ranked = zip(
+            scores[best_first].tolist(),
+            self.groups.ids[group[best_first]].tolist(),
+            [boxes[each] for each in box_id[best_first].tolist()],
+        )
         return suppress(ranked, iou, conf, self.spec.voting)
 
     def collect(self, kept: Sequence[Scored], size_wh: tuple[int, int]) -> Detections:

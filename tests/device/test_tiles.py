@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from cameras import write_video
 from PIL import Image
 
 from yolov1_edge import Detector, InputError, ModelSpec, tiling
@@ -167,7 +168,7 @@ def test_a_tiled_model_is_explained_on_its_busiest_tile():
     assert is_blue.mean() == pytest.approx(30 * 20 / (64 * 48), abs=0.03)
 
 
-def test_video_frames_are_tiled_and_tracked(yolov1):
+def test_frames_are_tiled_and_tracked(yolov1):
     frames = Path("frames")
     frames.mkdir()
     for number in range(5):
@@ -178,3 +179,13 @@ def test_video_frames_are_tiled_and_tracked(yolov1):
     ids = [[each["id"] for each in json.loads(line)["detections"]] for line in out.splitlines()]
     assert ids[-1] == ids[-2] == [1]
     assert yolov1("detect", frames, "--tile", 8).status == 2
+
+
+def test_a_video_is_tiled_and_too_many_tiles_stop_it_at_once():
+    video = write_video(Path("a.mp4"), [np.zeros((720, 1280, 3), np.uint8)] * 3)
+    network, inputs = RectangleFinder(), []
+    network.output = lambda pixels: inputs.append(pixels) or np.zeros((6, 8, 6), np.float32)
+    assert len(list(Detector(network, tile=700).stream(video))) == 3
+    assert len(inputs) == 3 * (1 + 2 * 2)
+    with pytest.raises(InputError, match="Use larger tiles"):
+        list(Detector(network, tile=32).stream(video, on_error=print))
