@@ -6,7 +6,7 @@ import itertools
 import math
 from collections import defaultdict
 from pathlib import Path
-from typing import Iterator, Sequence
+from typing import Iterator, NamedTuple, Sequence
 
 import numpy as np
 
@@ -18,7 +18,20 @@ from yolov1_tf.datasets.record import Problem, Reader, Record
 _SLACK = 2.0  # In pixels. Formats round differently, and some count from 1.
 
 
-def make_record(path: Path, readers: Sequence[Reader], problems: list[Problem]) -> Record:
+class Placed(NamedTuple):
+    """A record's parts as plain values, which pass between processes far faster than paths and arrays do."""
+
+    size_wh: tuple[int, int]
+    boxes: list[Box]
+    names: tuple[str, ...]
+    difficult: list[bool]
+
+    def record(self, path: Path) -> Record:
+        xyxy = np.array(self.boxes, float).reshape(-1, 4)
+        return Record(path, self.size_wh, xyxy, self.names, np.array(self.difficult, bool))
+
+
+def place_labels(path: Path, readers: Sequence[Reader], problems: list[Problem]) -> Placed:
     """Place every reader's labels on the upright image. Boxes that cannot be used go to `problems`."""
     annotations = [reader.read() for reader in readers]
     with open_image(path) as image:
@@ -28,13 +41,8 @@ def make_record(path: Path, readers: Sequence[Reader], problems: list[Problem]) 
     for annotation in annotations:
         placed = _usable(_in_upright_pixels(annotation, path, size_wh, turn), size_wh, problems)
         labels = _combined(labels, placed, path) if labels else placed
-    return Record(
-        path,
-        size_wh,
-        np.array([label.xyxy for label in labels], float).reshape(-1, 4),
-        tuple(label.name for label in labels),
-        np.array([label.difficult for label in labels], bool),
-    )
+    names = tuple(label.name for label in labels)
+    return Placed(size_wh, [label.xyxy for label in labels], names, [label.difficult for label in labels])
 
 
 def _in_upright_pixels(

@@ -17,7 +17,7 @@ from yolov1_tf.datasets.cataloguing import NoAnnotations, catalog_config, catalo
 from yolov1_tf.datasets.class_lists import YAML_SUFFIXES
 from yolov1_tf.datasets.folder import Folder, some_of, split_named
 from yolov1_tf.datasets.forking import map_slices
-from yolov1_tf.datasets.placing import make_record
+from yolov1_tf.datasets.placing import Placed, place_labels
 from yolov1_tf.datasets.record import Catalog, Dataset, Problem
 
 log = logging.getLogger(__name__)
@@ -151,23 +151,26 @@ def choose_split(catalog: Catalog, wanted: Sequence[str]) -> tuple[str, list[Pat
 def read_images(catalog: Catalog, images: Sequence[Path]) -> Dataset:
     """Read the annotations of `images`. What cannot be read becomes a problem, not an exception."""
     dataset = Dataset(problems=list(catalog.problems))
-    for part in map_slices(lambda rows: _read_part(catalog, images[rows]), len(images)):
-        dataset.records += part.records
-        dataset.problems += part.problems
+    parts = map_slices(lambda rows: _read_part(catalog, images[rows]), len(images))
+    results = (placed for part, _ in parts for placed in part)
+    dataset.records = [placed.record(image) for image, placed in zip(images, results) if placed]
+    dataset.problems += [problem for _, problems in parts for problem in problems]
     names = {name for record in dataset.records for name in record.names}
     found = sorted(names, key=lambda name: name.zfill(20) if name.isdecimal() else name)
     dataset.class_names = tuple(dict.fromkeys([*catalog.class_names, *found]))
     return dataset
 
 
-def _read_part(catalog: Catalog, images: Sequence[Path]) -> Dataset:
-    part = Dataset()
+def _read_part(catalog: Catalog, images: Sequence[Path]) -> tuple[list[Placed | None], list[Problem]]:
+    results: list[Placed | None] = []
+    problems: list[Problem] = []
     for image in images:
         try:
-            part.records.append(make_record(image, catalog.readers[image], part.problems))
+            results.append(place_labels(image, catalog.readers[image], problems))
         except InputError as error:
-            part.problems.append(Problem("image", str(error), (image,)))
-    return part
+            results.append(None)
+            problems.append(Problem("image", str(error), (image,)))
+    return results, problems
 
 
 def read_split(catalogs: Sequence[Catalog], split: str | None = None, defaults: Sequence[str] = ("all",)) -> Dataset:
