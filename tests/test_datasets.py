@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
+import types
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from PIL import Image
 from yolov1_edge import InputError
 from yolov1_tf.datasets.checking import check_dataset, similar_names
 from yolov1_tf.datasets.duplicates import duplicate_groups
+from yolov1_tf.datasets.formats import FORMATS
 from yolov1_tf.datasets.photo import PHOTO
 from yolov1_tf.datasets.reading import open_catalogs
 from yolov1_tf.datasets.record import Record
@@ -154,6 +156,17 @@ CASES = sorted(Path(__file__).with_name("cases").iterdir())
 @pytest.mark.parametrize("case", CASES, ids=[case.name for case in CASES])
 def test_small_exports_give_their_known_boxes(case):
     assert objects(read(case / "data")) == json.loads((case / "expected.json").read_text())
+
+
+def test_the_architecture_pages_format_is_one_file_and_one_line(monkeypatch):
+    page = (Path(__file__).parents[1] / "docs/architecture.md").read_text(encoding="utf-8")
+    module = types.ModuleType("boxes")
+    exec(re.search(r"## Add a data format.*?```py\n(.*?)```", page, re.DOTALL)[1], vars(module))
+    monkeypatch.setitem(FORMATS, "boxes", module)
+    make({"val/a.jpg": 0, "val/a.boxes": "cat 10 20 50 40\n", "val/b.jpg": 1, "val/b.boxes": "cat 10"})
+    dataset = read("data", split="val")
+    assert objects(dataset) == {"a.jpg": [["cat", *BOX]]}
+    assert "b.boxes: expected a class and four numbers" in dataset.problems[0].message
 
 
 def test_turned_and_round_shapes_by_hand():
