@@ -23,15 +23,18 @@ test-guides: .venv/installed
 	$(BIN)/pytest tests/device/test_guides.py -m install -k '$(SYSTEMS)'
 
 # The device side alone, as a Jetson and a new Pi have it. PYENV_VERSION matters only where pyenv supplies Python.
-test-py38:
-	PYENV_VERSION=3.8 python3.8 -m venv .venv-py38
-	.venv-py38/bin/pip install --quiet --editable '.[tflite,video,mqtt]' pytest
-	.venv-py38/bin/python $(DEVICE_TESTS)
+test-py38 test-py313: test-%: .venv-%/installed
+	.venv-$*/bin/python $(DEVICE_TESTS)
 
-test-py313:
-	PYENV_VERSION=3.13 python3.13 -m venv .venv-py313
-	.venv-py313/bin/pip install --quiet --editable '.[litert,video,mqtt]' pytest
-	.venv-py313/bin/python $(DEVICE_TESTS)
+.venv-py38/installed: pyproject.toml
+	PYENV_VERSION=3.8 python3.8 -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --editable '.[tflite,video,mqtt]' pytest
+	touch $@
+
+.venv-py313/installed: pyproject.toml
+	PYENV_VERSION=3.13 python3.13 -m venv --clear $(@D)
+	$(@D)/bin/pip install --quiet --editable '.[litert,video,mqtt]' pytest
+	touch $@
 
 test-aarch64: .venv-aarch64/installed
 	.venv-aarch64/python $(DEVICE_TESTS)
