@@ -6,6 +6,7 @@ python benchmarks/footprint.py --frames 100000
 from __future__ import annotations
 
 import argparse
+import compileall
 import io
 import itertools
 import re
@@ -22,6 +23,8 @@ from typing import Callable, Iterator
 from PIL import Image
 from results import save_results
 
+import yolov1_edge
+import yolov1_tf
 from yolov1_edge import Detector
 from yolov1_edge.backends.tflite import import_runtime
 from yolov1_tf.datasets.photo import PHOTO
@@ -56,6 +59,8 @@ def encoded(picture: Image.Image) -> bytes:
 
 
 def startup() -> dict[str, float]:
+    for package in (yolov1_edge, yolov1_tf):  # As pip does when it installs.
+        compileall.compile_dir(package.__path__[0], quiet=1)
     bare = [sys.executable, "-c", f"import numpy, PIL.Image, {import_runtime()[1].__name__}"]
     times: list[list[float]] = [[], []]
     for _ in range(15):

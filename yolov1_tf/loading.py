@@ -12,7 +12,6 @@ from yolov1_edge.errors import InputError
 from yolov1_edge.spec import ModelSpec
 from yolov1_tf.models import framework
 from yolov1_tf.models.presets import PRESETS
-from yolov1_tf.runs.folder import BEST_MODEL
 
 SHIPPED_FLOAT = Path(__file__).parent / "models" / "weights"
 
@@ -22,6 +21,8 @@ def model_path(model: str | Path) -> Path:
     if model in shipped:
         return shipped[str(model)]
     if Path(model).is_dir() and f"{model}:float" not in shipped:
+        from yolov1_tf.runs.folder import BEST_MODEL  # Too slow an import for every start.
+
         if not (Path(model) / BEST_MODEL).is_file():
             raise InputError(f"{model} has no {BEST_MODEL}. Give a model file, or a run that has validated once.")
         return Path(model) / BEST_MODEL

@@ -99,6 +99,12 @@ sys.exit(main(["info", "--json"]))
     assert "GST_ARGUS" in child.stderr
 
 
+def test_detecting_in_a_photo_imports_nothing_slow_that_it_does_not_need():
+    script = f"import sys; from yolov1_tf.cli import main; main(['detect', {str(PHOTO)!r}]); print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"av", "yaml", "tqdm", "multiprocessing", "yolov1_tf.datasets.record"} & set(modules)
+
+
 def test_the_pi_s_service_can_write_where_it_starts():
     unit = configparser.ConfigParser()
     guide = (Path(__file__).parents[2] / "docs" / "raspberry-pi.md").read_text(encoding="utf-8")
