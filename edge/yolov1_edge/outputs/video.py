@@ -16,6 +16,7 @@ from yolov1_edge.errors import InputError
 from yolov1_edge.files import DRAWING_MARK, DiskFull, check_space
 from yolov1_edge.images import as_stored
 from yolov1_edge.pyav import Converter, import_av
+from yolov1_edge.resizing import opencv
 
 _TICKS_A_SECOND = 90_000
 _NOMINAL_RATE = 30  # The encoder wants one, but each frame is shown at its own time.
@@ -24,7 +25,7 @@ _SYNC_SECONDS = 2
 _MP4_OPTIONS = {"movflags": "empty_moov+default_base_moof", "frag_duration": "1000000", "flush_packets": "1"}
 # With zerolatency the encoder holds no frames back. Without the colour space, a player would guess it from the size.
 _H264_OPTIONS = {"preset": "ultrafast", "tune": "zerolatency", "crf": "23", "g": "60", "colorspace": "smpte170m"}
-_PIXEL_FORMATS = {"RGB": "rgb24", "BGR": "bgr24", "RGBX": "rgba", "BGRX": "bgra"}
+_PIXEL_FORMATS = {"RGB": "rgb24", "BGR": "bgr24", "RGBA": "rgba", "BGRA": "bgra"}
 
 
 class VideoWriter:
@@ -55,9 +56,7 @@ class VideoWriter:
             if self._stream is None:
                 self._open(*pixels.shape[:2])
                 self._start = seconds
-            stored, order = as_stored(pixels)
-            frame = self._av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(stored), _PIXEL_FORMATS[order])
-            frame = self._convert(frame, "yuv420p", width=self._encoder.width, height=self._encoder.height)
+            frame = self._yuv_frame(pixels)
             tick = max(self._tick + 1, round((seconds - self._start) * _TICKS_A_SECOND))
             frame.pts, frame.time_base = tick, Fraction(1, _TICKS_A_SECOND)
             for packet in self._stream.encode(frame):
@@ -88,6 +87,15 @@ class VideoWriter:
         self._encoder = self._stream.codec_context
         self._encoder.width, self._encoder.height = width + width % 2, height + height % 2  # Browsers need even sizes.
         self._stream.time_base = self._encoder.time_base = Fraction(1, _TICKS_A_SECOND)
+
+    def _yuv_frame(self, pixels: np.ndarray) -> Any:
+        stored, order = as_stored(pixels)
+        order, cv2, size = order.replace("X", "A"), opencv(), (self._encoder.height, self._encoder.width)
+        if cv2 and pixels.shape[:2] == size:  # FFmpeg's own conversion takes longer than the encoding.
+            planes = cv2.cvtColor(stored, getattr(cv2, f"COLOR_{order}2YUV_I420"))
+            return self._av.VideoFrame.from_numpy_buffer(planes, "yuv420p")
+        frame = self._av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(stored), _PIXEL_FORMATS[order])
+        return self._convert(frame, "yuv420p", height=size[0], width=size[1])
 
     def _sync(self) -> None:
         os.fsync(self._file.fileno())
