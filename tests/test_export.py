@@ -125,16 +125,33 @@ def test_a_real_loss_over_the_limit_replaces_nothing_until_the_limit_is_raised(y
     assert (spec.input_hw, spec.grid_hw, spec.conversion) == ((64, 48), (4, 3), "onnx 48x64")
 
 
-def test_a_loss_that_may_be_chance_passes_with_a_warning(yolov1, save_model, monkeypatch):
-    def missing_one(detector, records, detect=self_check._detect):
-        found = detect(detector, records)
-        return found if detector.backend.name == "keras" else [found[0][:0], *found[1:]]
+def blind_in(monkeypatch, images):
+    """Make the converted file find nothing in the first few images of the check."""
 
-    monkeypatch.setattr(self_check, "_detect", missing_one)
+    def detect(detector, records, detect=self_check._detect):
+        blind = 0 if detector.backend.name == "keras" else images
+        return [found[:0] if number < blind else found for number, found in enumerate(detect(detector, records))]
+
+    monkeypatch.setattr(self_check, "_detect", detect)
+
+
+def test_a_loss_that_may_be_chance_passes_with_a_warning(yolov1, save_model, monkeypatch):
+    blind_in(monkeypatch, 1)
     few = write_squares(Path("few"), {"train": 1, "val": 8})
     status, _, err = yolov1("convert", save_model(), "--onnx", "--data", few)
     assert status == 0
     assert "cannot tell it from chance" in err
+
+
+def test_without_labels_the_loss_is_judged_by_the_boxes(yolov1, data, save_model, monkeypatch):
+    """18 of 162 boxes lose their partners. Less two deviations that is 5.9%, or about 3 points."""
+    blind_in(monkeypatch, 6)
+    command = ("convert", save_model(), "--onnx", "--data", shutil.copytree(data / "images/train", "photos"))
+    assert "judging by its boxes. The raw outputs differ by 0.0%, and 144 of 162 boxes" in yolov1(*command).err
+    assert not list(Path().glob("*.onnx"))
+    status, _, err = yolov1(*command, "--max-drop", 3)
+    assert status == 0
+    assert "mAP was not measured" in err
 
 
 def test_a_broken_conversion_replaces_nothing(yolov1, save_model, monkeypatch):
@@ -200,6 +217,7 @@ def test_no_image_both_calibrates_and_checks(data, split, counts):
     used = [*images.examples, *(record.path for record in images.check)]
     assert len(set(used)) == len(used)
     assert any(path.parent.name == "test" for path in used) == (split == "test")
+    assert images.surely_unseen == (split in (None, "test"))
 
 
 def test_data_that_the_model_never_saw_gives_labelled_images_even_without_a_validation_split(data):

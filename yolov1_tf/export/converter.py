@@ -125,10 +125,9 @@ def _refuse_empty_examples(reference: Detector, calibration: list[np.ndarray], s
     """Ranges that were measured without an object in sight would cut off every high score."""
     conf = min(reference.conf, DEFAULT_CONF)
     for pixels in batched(calibration, reference.backend.batch_size):
-        if any(
-            (reference.decoder.candidates(output, conf).confidence >= conf).any() for output in reference.infer(pixels)
-        ):
-            return
+        for output in reference.infer(pixels):
+            if reference.decoder.candidates(output).confidence.max() >= conf:
+                return
     raise InputError(
         f"{source} finds nothing in the example images, so they can neither prepare the converted model nor show that "
         "it works. Nothing was written. Give --data photos that show its objects, or train it for longer."
@@ -144,10 +143,11 @@ def _refuse_if_bad(result: Result, source: Path, method: Method) -> None:
         advice = "Calibrate on more typical photos, train for longer, or use a higher precision"
     if result.strays:
         raise InputError(f"The {method} model strays from {source}. {result} Nothing was written. {advice}.")
-    if result.loses_too_much:
+    if result.loses_more_than(method.max_drop):
+        evidence = "" if result.change and not result.change.is_noise else ", judging by its boxes"
         raise InputError(
-            f"The {method} model loses more than {method.max_drop:g} points of mAP. {result} Nothing was written. "
-            f"{advice}. To accept the loss, raise --max-drop."
+            f"The {method} model loses more than {method.max_drop:g} points of mAP{evidence}. {result} "
+            f"Nothing was written. {advice}. To accept the loss, raise --max-drop."
         )
 
 

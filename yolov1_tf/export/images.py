@@ -8,8 +8,6 @@ import random
 from pathlib import Path
 from typing import NamedTuple, Sequence
 
-import numpy as np
-
 from yolov1_edge.errors import InputError
 from yolov1_edge.spec import ModelSpec
 from yolov1_tf.datasets.photo import PHOTO
@@ -43,6 +41,7 @@ class Images(NamedTuple):
     spare: list[Record]  # Where those are few, more on which to compare boxes. Their labels are not used.
     catalogs: list[Catalog]  # Where the labels are.
     memory: Memory  # What the model was trained on.
+    surely_unseen: bool  # False if nothing records that, and the validation images were given as training images.
 
     @property
     def check(self) -> list[Record]:
@@ -54,37 +53,35 @@ def choose_images(
 ) -> Images:
     """Draw on `data`, which may include plain folders of photos, and on the run that made `model`."""
     run = Run(model.parent)
-    if data:
-        examples, catalogs = _examples_in(data, split)
-        catalogs = catalogs or _run_catalogs(run)
-    else:
-        catalogs = _run_catalogs(run)
-        examples = _in_split(catalogs, split) if split else _trained_on(run)
+    examples, catalogs = _sources(run, data, split)
     if needs_examples and not examples:
         reason = "the images of its run have moved" if run.split else "it is not in a run folder"
         raise InputError(f"Converting {model} needs example images, and {reason}. Give them with --data.")
-    examples = list(dict.fromkeys(examples))
-    random.Random(0).shuffle(examples)
-
     memory = _following_moves(memory_of(model, spec), catalogs)
+
+    # Validation has the first choice. Where it would leave no examples, as with --split val, it takes half.
     validation = validation_data(model, spec, catalogs + _run_backgrounds(run), VALIDATION_IMAGES).records
-    if needs_examples and {record.path for record in validation}.issuperset(examples):  # As with --split val.
+    if needs_examples and _paths(validation).issuperset(examples):
         validation = validation[: len(validation) // 2]
-    reserved = {record.path for record in validation}
+    reserved = _paths(validation)
+    surely_unseen = bool(memory) or reserved.isdisjoint(examples)
     examples = [path for path in examples if path not in reserved]
 
-    count = max(0, MIN_CHECK_IMAGES - len(validation))
-    if needs_examples:  # Calibration keeps four in five.
-        count = min(count, round(len(examples) / 5))
+    # If that makes too few to check on, up to a fifth of the examples are set aside too.
+    wanted = max(0, MIN_CHECK_IMAGES - len(validation))
+    count = min(wanted, round(len(examples) / 5)) if needs_examples else wanted
     spare, examples = read_records(examples[:count], catalogs), examples[count:]
-    if not validation and memory:  # Labelled images that the model never saw are as good as a validation split.
-        unseen = np.array([_is_labelled(record, catalogs) for record in spare], bool) & ~memory.recognises(spare)
-        validation, spare = list(itertools.compress(spare, unseen)), list(itertools.compress(spare, ~unseen))
+
+    # In data with no validation split, any of those that are labelled and new to the model serve as one.
+    if memory and not any(record.names for record in validation):
+        known = memory.recognises(spare)
+        new = [record for record, seen in zip(spare, known) if not seen and _is_labelled(record, catalogs)]
+        validation, spare = validation + new, [record for record in spare if record not in new]
 
     validation, spare = readable(validation), readable(spare)
     if not validation and not spare:
         spare = read_records([PHOTO], [])
-    return Images(examples, validation, spare, catalogs, memory)
+    return Images(examples, validation, spare, catalogs, memory, surely_unseen)
 
 
 def read_records(paths: Sequence[Path], catalogs: Sequence[Catalog]) -> list[Record]:
@@ -102,6 +99,19 @@ def readable(records: Sequence[Record]) -> list[Record]:
     dataset, _ = decode_all(Dataset(list(records)))
     report_problems(dataset.problems)
     return dataset.records
+
+
+def _sources(run: Run, data: Sequence[str | Path], split: str | None) -> tuple[list[Path], list[Catalog]]:
+    """Return the shuffled examples, and the labelled data. Where `data` has no labels, the run's own are used."""
+    if data:
+        examples, catalogs = _examples_in(data, split)
+        catalogs = catalogs or _run_catalogs(run)
+    else:
+        catalogs = _run_catalogs(run)
+        examples = _in_split(catalogs, split) if split else _trained_on(run)
+    examples = list(dict.fromkeys(examples))
+    random.Random(0).shuffle(examples)
+    return examples, catalogs
 
 
 def _examples_in(data: Sequence[str | Path], split: str | None) -> tuple[list[Path], list[Catalog]]:
@@ -162,3 +172,7 @@ def _following_moves(memory: Memory, catalogs: Sequence[Catalog]) -> Memory:
 
 def _is_labelled(record: Record, catalogs: Sequence[Catalog]) -> bool:
     return any(record.path in catalog.readers for catalog in catalogs)
+
+
+def _paths(records: Sequence[Record]) -> set[Path]:
+    return {record.path for record in records}

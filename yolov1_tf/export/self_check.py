@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from dataclasses import replace
 from typing import NamedTuple, Sequence
 
@@ -24,6 +25,7 @@ from yolov1_tf.export.int8.output_ranges import CONFIDENCE_FLOOR, channel_kinds,
 
 MAX_OUTPUT_ERROR = 0.5
 MIN_AGREEMENT = 0.6
+DISAGREEMENT_PER_POINT = 0.02  # About this share of the boxes changes for each point of mAP that is lost.
 _ENOUGH_BOXES = 10  # Of one model.
 _PROBES = 16  # Inputs on which the raw outputs are compared.
 _MAX_NETWORK_RUNS = 1500  # A tiled frame takes dozens.
@@ -43,9 +45,15 @@ class Result(NamedTuple):
     def strays(self) -> bool:
         return self.agreement.share < MIN_AGREEMENT or not self.output_error <= MAX_OUTPUT_ERROR
 
-    @property
-    def loses_too_much(self) -> bool:
-        return self.change is not None and not self.change.is_noise
+    def loses_more_than(self, points: float) -> bool:
+        """Whether a loss over the limit is beyond chance. Where labels cannot settle that, the boxes' agreement does."""
+        if self.after and not self.change:
+            return False
+        if self.change and not self.change.is_noise:
+            return True
+        disputed = self.agreement.detections - self.agreement.matched
+        surely_disputed = disputed - 2 * math.sqrt(disputed)  # Two standard deviations of a count.
+        return surely_disputed > points * DISAGREEMENT_PER_POINT * self.agreement.detections
 
     def __str__(self) -> str:
         text = f"The raw outputs differ by {self.output_error:.1%}"
@@ -66,7 +74,7 @@ class SelfCheck:
     """
 
     def __init__(self, original: Detector, reference: Detector, images: Images, max_drop: float) -> None:
-        self._max_drop = max_drop
+        self._max_drop, self._chooses_threshold = max_drop, images.surely_unseen
         self.records = _affordable(images.check, reference.spec)
         self.validation = self.records[: len(images.validation)]
         countable = {name for record in self.validation for name in record.countable_names}
@@ -99,7 +107,7 @@ class SelfCheck:
         change = None
         if 100 * (before.score.map - after.score.map) > self._max_drop:
             change, _ = ap_changes(before.rankings, after.rankings, before.score.metric)
-        best_conf = after.threshold.conf if after.threshold.f1 else None
+        best_conf = after.threshold.conf if after.threshold.f1 and self._chooses_threshold else None
         return Result(output_error, agreement, before.score, after.score, change, best_conf)
 
     def _analyse(self, found: Sequence[Detections]) -> Analysis:

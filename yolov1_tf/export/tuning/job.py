@@ -43,7 +43,7 @@ def tune(job: Job) -> list[Node]:
     with tempfile.TemporaryDirectory() as folder:  # Only this user can write there, so its pickles are our own.
         file = Path(folder) / "job.pickle"
         file.write_bytes(pickle.dumps((job, rate)))
-        status = subprocess.run([sys.executable, "-m", "yolov1_tf.export.tuning.twin", str(file)]).returncode
+        status = subprocess.run([sys.executable, "-m", "yolov1_tf.export.tuning", str(file)]).returncode
         if status:
             raise InputError(f"Fine-tuning ended with status {status}, and nothing was written. Is memory short?")
         return pickle.loads(file.read_bytes())

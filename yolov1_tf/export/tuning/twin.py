@@ -5,12 +5,8 @@ It learns to give the original's output on augmented images, so it needs no labe
 
 from __future__ import annotations
 
-import pickle
-import signal
-import sys
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, Sequence
 
 import numpy as np
@@ -20,7 +16,7 @@ from tqdm import tqdm
 from yolov1_tf.export.graph.node import Node
 from yolov1_tf.export.graph.running import FloatStep, as_images, run_graph
 from yolov1_tf.export.tuning.job import BATCH_SIZE, Job
-from yolov1_tf.models.framework import keep_freed_memory, silenced
+from yolov1_tf.models.framework import silenced
 from yolov1_tf.training.inputs.batches import Batches
 from yolov1_tf.training.losses.imitation import ImitationLoss
 from yolov1_tf.training.plan import cosine_schedule
@@ -96,10 +92,9 @@ class Int8(tfmot.quantization.keras.QuantizeConfig):
 
 def run(job: Job, rate: float) -> list[Node]:
     """Return the job's nodes with their new weights."""
-    unlabelled = [
-        replace(record, xyxy=np.zeros((0, 4)), names=(), difficult=np.zeros(0, bool)) for record in job.records
-    ]
-    with closing(Batches(unlabelled, job.spec, BATCH_SIZE, 0, None)) as batches:
+    # The loss uses no labels, but the boxes show where to crop a large frame. Their classes may not be the model's.
+    records = [replace(record, names=job.spec.class_names[:1] * len(record.names)) for record in job.records]
+    with closing(Batches(records, job.spec, BATCH_SIZE, 0, None)) as batches:
         sizes = _input_sizes(job, batches) if job.sparsity else {}
         layers = {node.name: NodeLayer(node, sizes.get(node.name, 1.0)) for node in job.nodes}
         kernels = {name: layer.kernel for name, layer in layers.items() if layer.node.weights}
@@ -167,11 +162,3 @@ def _input_sizes(job: Job, batches: Batches) -> dict[str, np.ndarray]:
             squares[node.name].append(np.square(tensors[node.inputs[0]]).reshape(-1, node.input_shape[-1]).mean(axis=0))
     sizes = {name: np.sqrt(np.mean(each, axis=0)) for name, each in squares.items()}
     return {name: size + 0.1 * size.mean() + 1e-6 for name, size in sizes.items()}  # No channel counts for nothing.
-
-
-if __name__ == "__main__":
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # The parent reports it.
-    tf.get_logger().setLevel("ERROR")
-    keep_freed_memory()
-    file = Path(sys.argv[1])
-    file.write_bytes(pickle.dumps(run(*pickle.loads(file.read_bytes()))))
