@@ -279,17 +279,23 @@ def test_another_size_keeps_the_scale_of_the_tiles(save_model):
 
 def test_pruning_and_qat_reach_the_exported_file(yolov1, data, save_model, monkeypatch):
     jobs = []
-    monkeypatch.setattr(converter, "tune", lambda each: jobs.append(each) or job.tune(each))
-    monkeypatch.setattr(job, "QAT_RATE", 1e-3)  # The real rate needs hundreds of steps to show.
-    monkeypatch.setattr(job, "PRUNING_RATE", 0)  # So that QAT has something to repair.
+
+    def tune(each):
+        if each.ranges:  # Give QAT an error to repair that is well above the noise: every confidence is too high.
+            each.nodes[-1].weights[1][4] += 0.2
+        jobs.append(each)
+        return job.tune(each)
+
+    monkeypatch.setattr(converter, "tune", tune)
+    monkeypatch.setattr(job, "QAT_RATE", 3e-3)  # The real rate needs hundreds of steps to show.
     model = save_model(seen=seen(PHOTO))
-    status, _, err = yolov1("convert", model, "--int8", "--data", data, "--qat", "--prune", 0.7, "--steps", 40)
+    status, _, err = yolov1("convert", model, "--int8", "--data", data, "--qat", "--prune", 0.5, "--steps", 40)
     assert status == 0, err
     assert err.count("MB compressed") == 2
-    tuned = Detector("model-int8-qat-pruned70.tflite")
+    tuned = Detector("model-int8-qat-pruned50.tflite")
     interpreter = tuned.backend.interpreter
     (largest,) = [tensor for tensor in interpreter.get_tensor_details() if list(tensor["shape"]) == [16, 16, 16, 3]]
-    assert (interpreter.get_tensor(largest["index"]) == 0).mean() == pytest.approx(0.7, abs=0.02)
+    assert (interpreter.get_tensor(largest["index"]) == 0).mean() == pytest.approx(0.5, abs=0.02)
 
     pixels = [np.array(Image.open(path)) for path in pictures(data, "val")]
     qat = jobs[1]
@@ -299,7 +305,8 @@ def test_pruning_and_qat_reach_the_exported_file(yolov1, data, save_model, monke
         float(ImitationLoss(SPEC)(wanted, each.decoder.values(each.infer(pixels))))
         for each in (Detector("before.tflite"), tuned)
     )
-    assert after < 0.9 * before
+    print('RATIO', after/before)
+    assert after < 0.7 * before
 
     memory = Seen.from_text(tuned.spec.seen)
     assert memory.recognises(records(data, "train")).sum() == 24  # The other six were kept for the check.

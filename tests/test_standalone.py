@@ -48,7 +48,7 @@ def file(folder):
     [
         {"coding": "logit", "stride": 16},  # The last cells overhang the input.
         {"coding": "linear", "boxes_per_cell": 3},
-        {"coding": "logit", "boxes_per_cell": 2, "classes_per_box": True},
+        {"coding": "logit", "boxes_per_cell": 2, "classes_per_box": True, "hidden_classes": 2},
     ],
     ids=str,
 )

@@ -46,7 +46,7 @@ class Result(NamedTuple):
         return self.agreement.share < MIN_AGREEMENT or not self.output_error <= MAX_OUTPUT_ERROR
 
     def loses_more_than(self, points: float) -> bool:
-        """Whether a loss over the limit is beyond chance. Where labels cannot settle that, the boxes' agreement does."""
+        """Whether a loss over the limit is beyond chance. Where labels cannot settle that, the boxes do."""
         if self.after and not self.change:
             return False
         if self.change and not self.change.is_noise:
