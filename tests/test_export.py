@@ -305,7 +305,6 @@ def test_pruning_and_qat_reach_the_exported_file(yolov1, data, save_model, monke
         float(ImitationLoss(SPEC)(wanted, each.decoder.values(each.infer(pixels))))
         for each in (Detector("before.tflite"), tuned)
     )
-    print('RATIO', after/before)
     assert after < 0.7 * before
 
     memory = Seen.from_text(tuned.spec.seen)

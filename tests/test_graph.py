@@ -1,5 +1,6 @@
 """The folded graph, its table of operations, and the arithmetic of int8."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,9 +15,10 @@ from squares import SPEC, scene, square_finder
 
 from yolov1_edge import InputError
 from yolov1_edge.backends import find_model
+from yolov1_tf.export.graph import operations
 from yolov1_tf.export.graph.activations import ACTIVATIONS
 from yolov1_tf.export.graph.folding import fold
-from yolov1_tf.export.graph.operations import OPERATIONS
+from yolov1_tf.export.graph.table import node_types
 from yolov1_tf.export.int8.output_ranges import spread_outputs
 from yolov1_tf.export.int8.quantizing import quantize
 from yolov1_tf.export.int8.ranges import choose_range, measure
@@ -60,7 +62,7 @@ def run_tflite(content, images):
 def test_the_sample_network_covers_both_tables_and_they_cover_what_a_model_file_may_hold(every_operation):
     model, nodes, _, _ = every_operation
     kinds = {type(layer).__name__ for layer in model.layers}
-    assert kinds >= OPERATIONS.keys()
+    assert kinds >= node_types().keys()
     assert {node.activation for node in nodes} == ACTIVATIONS.keys()
     assert LAYER_TYPES - kinds == {"GlobalAveragePooling2D"}  # Only a classifier has one.
 
@@ -88,6 +90,26 @@ def test_int8_tflite_is_close_to_keras(every_operation):
     np.testing.assert_allclose(actual, expected, atol=0.1 * expected.std())
 
 
+def test_the_architecture_page_s_new_operation_is_one_file(monkeypatch, request):
+    section = (
+        (Path(__file__).resolve().parents[1] / "docs/architecture.md").read_text("utf-8").split("graph operation")[1]
+    )
+    Path("maximum.py").write_text(re.findall(r"```py\n(.*?)```", section, re.DOTALL)[0])
+    monkeypatch.setattr(operations, "__path__", [*operations.__path__, str(Path.cwd())])
+    node_types.cache_clear()
+    request.addfinalizer(node_types.cache_clear)
+
+    keras.utils.set_random_seed(0)
+    images = keras.Input((4, 4, 3))
+    model = keras.Model(images, layers.Maximum()([layers.Conv2D(2, 1)(images), layers.Conv2D(2, 1)(images)]))
+    pixels = np.random.default_rng(0).integers(0, 256, (1, 4, 4, 3), np.uint8)
+    nodes, expected = fold(model), model(pixels / np.float32(255)).numpy()
+    content = tflite.to_tflite(nodes, "int8", measure(nodes, pixels).ranges, pixels)
+    np.testing.assert_allclose(run_tflite(content, (pixels ^ 128).view(np.int8)), expected, atol=0.03)
+    session = onnxruntime.InferenceSession(onnx_writer.to_onnx(nodes))
+    np.testing.assert_allclose(session.run(None, {"images": pixels / np.float32(255)})[0], expected, atol=1e-5)
+
+
 @pytest.mark.parametrize(
     ("layer", "reason"),
     [
@@ -110,7 +132,7 @@ def test_what_no_writer_can_do_is_refused_and_never_left_out(layer, reason):
 def test_an_operation_too_new_for_a_jetson_is_refused(monkeypatch):
     content = find_model("edge-s").read_bytes()
     tflite.check_versions(content)
-    monkeypatch.setitem(tflite.NEWEST_VERSIONS, "CONV_2D", 2)
+    monkeypatch.setitem(node_types()["Conv2D"].tflite_versions, "CONV_2D", 2)
     with pytest.raises(InputError, match="CONV_2D version 3"):
         tflite.check_versions(content)
 
@@ -124,7 +146,7 @@ def test_a_range_clips_rare_peaks_but_only_so_far():
 def test_bias_correction_by_hand():
     # The step is 1/127, so 0.3 is stored as 38/127, and an input of 10 loses 10 × (0.3 - 38/127).
     weights = [np.array([[1.0], [0.3]], np.float32), np.zeros(1, np.float32)]
-    node = OPERATIONS["Dense"]("dense", ["images"], {}, (2,), (1,), weights, "relu")
+    node = node_types()["Dense"]("dense", ["images"], {}, (2,), (1,), weights, "relu")
     corrected = with_corrected_bias(node, np.array([2, 10], np.float32))
     assert corrected.weights[1] == pytest.approx(10 * (0.3 - 38 / 127), abs=1e-6)
 

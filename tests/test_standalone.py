@@ -17,7 +17,7 @@ from yolov1_edge import Detector, InputError, ModelSpec
 from yolov1_edge.decoding import Decoder
 from yolov1_edge.preprocessing import Placement
 from yolov1_tf.export.conversion import convert
-from yolov1_tf.export.graph.operations import OPERATIONS
+from yolov1_tf.export.graph.table import node_types
 from yolov1_tf.export.writers import standalone, tflite
 from yolov1_tf.models.network import Network
 
@@ -59,7 +59,7 @@ def test_it_finds_what_the_decoder_finds_in_a_random_network_s_output(changes):
     spec = replace(spec, output_scale=tuple(scale), output_offset=tuple(offset))
     weights = [random.normal(0, 0.15, (1, 1, 3, spec.channels)).astype(np.float32), np.zeros(spec.channels, np.float32)]
     config = {"strides": (16, 16), "padding": "same"}
-    node = OPERATIONS["Conv2D"]("only", ["images"], config, (40, 72, 3), (3, 5, spec.channels), weights)
+    node = node_types()["Conv2D"]("only", ["images"], config, (40, 72, 3), (3, 5, spec.channels), weights)
     content = tflite.to_tflite([node], "fp32", {}, [])
     tflite.save(content, spec, Path("plain.tflite"))
     standalone.save(content, replace(spec, standalone=True), Path("standalone.tflite"))

@@ -11,7 +11,7 @@ import numpy as np
 from yolov1_edge.errors import InputError
 from yolov1_tf.export.graph.activations import ACTIVATIONS
 from yolov1_tf.export.graph.node import INPUT, Node
-from yolov1_tf.export.graph.operations import OPERATIONS
+from yolov1_tf.export.graph.table import node_types
 
 _RELUS = {None: "relu", 6: "relu6"}  # By the layer's `max_value`.
 
@@ -39,7 +39,7 @@ def fold(model: keras.Model) -> list[Node]:
 
 
 def _node(layer: keras.Layer, inputs: list[str]) -> Node:
-    operation, config = OPERATIONS.get(type(layer).__name__), layer.get_config()
+    operation, config = node_types().get(type(layer).__name__), layer.get_config()
     if operation is None:
         raise _unsupported(layer, "there is no operation for its kind")
     for setting, values in operation.supported.items():

@@ -1,4 +1,4 @@
-"""One operation of a folded graph. Each kind is a subclass, listed in `operations/__init__.py`."""
+"""One operation of a folded graph. Each kind is a subclass, in a file under `operations/`."""
 
 from __future__ import annotations
 
@@ -27,6 +27,8 @@ class Node(ABC):
     weights: list[np.ndarray]  # A kernel and a bias, or nothing.
     activation: str = "linear"
 
+    # The names of the Keras layer classes that it stands for.
+    layer_types: ClassVar[tuple[str, ...]]
     # The TFLite operations that it becomes, each with the newest version that tflite-runtime 2.13 reads.
     tflite_versions: ClassVar[Mapping[str, int]]
     # For each setting of the Keras layer that it handles only in part, the values that it handles.

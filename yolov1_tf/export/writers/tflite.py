@@ -13,16 +13,10 @@ from ai_edge_litert import schema_py_generated as schema
 from yolov1_edge.errors import InputError
 from yolov1_edge.spec import ModelSpec
 from yolov1_tf.export.graph.node import INPUT, Node
-from yolov1_tf.export.graph.operations import OPERATIONS
 from yolov1_tf.export.graph.running import FloatStep, as_images, run_graph
+from yolov1_tf.export.graph.table import node_types
 from yolov1_tf.export.int8.ranges import Range
 from yolov1_tf.models.framework import silenced
-
-# The newest version of each operation that tflite-runtime 2.13, a Jetson's on Python 3.8, reads.
-NEWEST_VERSIONS = {
-    "DEQUANTIZE": 5,  # Half-precision weights pass through this.
-    **{name: version for operation in OPERATIONS.values() for name, version in operation.tflite_versions.items()},
-}
 
 
 def to_tflite(
@@ -62,11 +56,15 @@ def save(content: bytes, spec: ModelSpec, path: Path) -> None:
 
 
 def check_versions(content: bytes) -> None:
+    """Refuse a file that tflite-runtime 2.13, which a Jetson has on Python 3.8, could not read."""
+    newest = {"DEQUANTIZE": 5}  # Half-precision weights pass through this.
+    for operation in node_types().values():
+        newest.update(operation.tflite_versions)
     model = schema.Model.GetRootAs(content)
     names = {number: name for name, number in vars(schema.BuiltinOperator).items() if name.isupper()}
     for code in map(model.OperatorCodes, range(model.OperatorCodesLength())):
         name = names[max(code.BuiltinCode(), code.DeprecatedBuiltinCode())]
-        if code.Version() > NEWEST_VERSIONS.get(name, 0):
+        if code.Version() > newest.get(name, 0):
             raise InputError(
                 f"TensorFlow {tf.__version__} wrote {name} version {code.Version()}, which tflite-runtime 2.13 cannot "
                 "read. Nothing was written. Convert with the TensorFlow that constraints.txt names."

@@ -11,6 +11,7 @@ from yolov1_tf.export.graph.onnx_graph import OnnxGraph
 
 
 class Add(Node):
+    layer_types = ("Add",)
     tflite_versions: ClassVar = {"ADD": 5}
     sets_range = True
 

@@ -11,6 +11,7 @@ from yolov1_tf.export.graph.onnx_graph import OnnxGraph
 
 
 class Concatenate(Node):
+    layer_types = ("Concatenate",)
     tflite_versions: ClassVar = {"CONCATENATION": 3, "QUANTIZE": 3}  # QUANTIZE brings the inputs to one range.
     supported: ClassVar = {"axis": (-1, 3)}
     sets_range = True

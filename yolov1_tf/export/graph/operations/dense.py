@@ -11,6 +11,7 @@ from yolov1_tf.export.graph.onnx_graph import OnnxGraph
 
 
 class Dense(Node):
+    layer_types = ("Dense",)
     tflite_versions: ClassVar = {"FULLY_CONNECTED": 10}
     sets_range = adjustable = prunable = True
 

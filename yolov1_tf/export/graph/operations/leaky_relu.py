@@ -11,6 +11,7 @@ from yolov1_tf.export.graph.onnx_graph import OnnxGraph
 
 
 class LeakyRelu(Node):
+    layer_types = ("LeakyReLU",)
     tflite_versions: ClassVar = {"LEAKY_RELU": 2}
     sets_range = True
 

@@ -13,6 +13,7 @@ from yolov1_tf.models.locally_connected import connect_locally
 
 
 class LocallyConnected(Node):
+    layer_types = ("LocallyConnected",)
     tflite_versions: ClassVar = {
         "ADD": 5,
         "CONCATENATION": 3,

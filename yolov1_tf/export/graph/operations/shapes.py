@@ -12,6 +12,7 @@ from yolov1_tf.export.graph.onnx_graph import OnnxGraph
 
 
 class Pad(Node):
+    layer_types = ("ZeroPadding2D",)
     tflite_versions: ClassVar = {"PAD": 4}
 
     def compute(self, weights: Sequence[tf.Tensor], *inputs: tf.Tensor) -> tf.Tensor:
@@ -23,6 +24,7 @@ class Pad(Node):
 
 
 class Crop(Node):
+    layer_types = ("Cropping2D",)
     tflite_versions: ClassVar = {"SLICE": 5}
 
     def compute(self, weights: Sequence[tf.Tensor], *inputs: tf.Tensor) -> tf.Tensor:
@@ -36,6 +38,7 @@ class Crop(Node):
 
 
 class Upsample(Node):
+    layer_types = ("UpSampling2D",)
     tflite_versions: ClassVar = {"RESIZE_BILINEAR": 4}
     supported: ClassVar = {"interpolation": ("bilinear",)}
 
@@ -48,6 +51,7 @@ class Upsample(Node):
 
 
 class Reshape(Node):
+    layer_types = ("Flatten", "Reshape")
     tflite_versions: ClassVar = {"RESHAPE": 1}
 
     def compute(self, weights: Sequence[tf.Tensor], *inputs: tf.Tensor) -> tf.Tensor:

@@ -11,6 +11,7 @@ from yolov1_tf.export.graph.onnx_graph import OnnxGraph
 
 
 class Convolution(Node):
+    layer_types = ("Conv2D",)
     tflite_versions: ClassVar = {"CONV_2D": 7}
     supported: ClassVar = {"dilation_rate": ((1, 1),), "groups": (1,)}
     sets_range = adjustable = prunable = True
@@ -25,6 +26,7 @@ class Convolution(Node):
 
 
 class DepthwiseConvolution(Node):
+    layer_types = ("DepthwiseConv2D",)
     tflite_versions: ClassVar = {"DEPTHWISE_CONV_2D": 7}
     supported: ClassVar = {"dilation_rate": ((1, 1),), "depth_multiplier": (1,)}
     sets_range = adjustable = True
@@ -40,6 +42,7 @@ class DepthwiseConvolution(Node):
 
 
 class MaxPool(Node):
+    layer_types = ("MaxPooling2D",)
     tflite_versions: ClassVar = {"MAX_POOL_2D": 3}
 
     def compute(self, weights: Sequence[tf.Tensor], *inputs: tf.Tensor) -> tf.Tensor:
