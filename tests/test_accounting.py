@@ -81,6 +81,13 @@ def test_a_split_that_cannot_be_found_is_not_replaced_by_another(source):
     assert list(objects(read_split(open_catalogs(source), None, SCORING))) == ["b.jpg"]
 
 
+def test_a_broken_file_is_a_leftover_only_if_every_split_is_labelled_without_it():
+    make({**NAMES, **labelled("train/a", "train/b"), "test/x.csv": CSV.replace("class", "kind")})
+    assert "x.csv needs exactly one column" in messages(read("data"), "file")
+    with pytest.raises(InputError, match=r"x\.csv needs exactly one column"):
+        read(make({"test/c.jpg": 1}))
+
+
 def test_a_yaml_file_reads_only_what_it_lists_and_may_point_outside():
     make({"images/a.jpg": 0, "labels/a.txt": LINE}, "elsewhere")
     make(
@@ -108,6 +115,35 @@ def test_two_exports_keep_their_own_classes_and_splits():
     assert objects(read("data/2/val")) == {"b.jpg": [["dog", *BOX]]}
 
 
+@pytest.mark.parametrize("format_name", ["cvat", "coco"])
+def test_cvats_subsets_may_have_any_name_and_reuse_the_images_names(format_name):
+    for number, subset in enumerate(("day", "night")):
+        files = {
+            "cvat": {f"{number}.xml": cvat(more=f'subset="{subset}"').replace("猫", subset)},
+            "coco": {f"annotations/instances_{subset}.json": coco().replace("\\u732b", subset)},
+        }
+        make({**files[format_name], f"images/{subset}/a.jpg": number})
+    found = [(record.path.parent.name, record.names) for record in read("data").records]
+    assert found == [("day", ("day",)), ("night", ("night",))]
+
+
+def test_a_dot_in_a_name_is_not_taken_for_its_suffix():
+    assert objects(read(make({"a.png": 0, "a.1.png": 1, "x.xml": cvat(name="a.1")}))) == {"a.1.png": [CAT]}
+
+
+def test_an_empty_text_file_marks_a_negative_in_any_format():
+    assert objects(read(make({"a.jpg": 0, "a.xml": XML, "b.jpg": 1, "b.txt": "", "c.jpg": 2}))) == {
+        "a.jpg": [CAT],
+        "b.jpg": [],
+    }
+
+
+@pytest.mark.parametrize("labels", ["annots/b.xml", "labels.csv", "images/export.ndjson"])
+def test_photos_with_labels_nearby_are_not_background(labels):
+    with pytest.raises(InputError, match="holds no annotations"):
+        read(make({**NAMES, **labelled("a")}), make({"images/b.jpg": 1, labels: "x"}, "more") + "/images")
+
+
 def test_class_lists_that_disagree_are_refused():
     make({**labelled("obj/a"), "obj.names": "dog\nperson", "obj/classes.txt": "aeroplane\nbicycle"})
     with pytest.raises(InputError, match=r"Class 0 is 'aeroplane' in .*classes.txt, but 'dog' in .*obj.names"):
@@ -127,6 +163,7 @@ def test_a_named_yaml_may_rename_classes_but_not_renumber_them():
 def test_numbered_classes_are_in_order_and_never_mix_with_names():
     make({"a.jpg": 0, "a.txt": "10" + LINE[1:] + "2" + LINE[1:]})
     assert read("data").class_names == ("2", "10")
+    assert read(make({"data.yaml": "nc: 11"})).class_names == ("2", "10")
     dataset = read(make({"a.xml": XML}))
     assert objects(dataset) == {"a.jpg": [CAT]}
     assert "no class list (a.txt)" in messages(dataset, "file")

@@ -1,4 +1,5 @@
 import json
+import os
 import random
 import re
 import shutil
@@ -17,6 +18,7 @@ from yolov1_edge import InputError
 from yolov1_tf.datasets.checking import check_dataset, similar_names
 from yolov1_tf.datasets.duplicates import duplicate_groups
 from yolov1_tf.datasets.formats import FORMATS
+from yolov1_tf.datasets.keypoints import are_poses
 from yolov1_tf.datasets.photo import PHOTO
 from yolov1_tf.datasets.reading import open_catalogs
 from yolov1_tf.datasets.record import Record
@@ -51,6 +53,8 @@ SAME_DATA = {
         "labels/train/a.txt": "\ufeff0.0\t0.3  0.375 0.4 0.25 \r\n\r\n",
         "set.yaml": "path: C:\\me\\set\ntrain: images\\train\nval:\nnames:\n  0: 猫",
     },
+    "yaml with no names": {"a.mpo": 0, "a.txt": LINE, "classes.txt": "猫", "data.yaml": "train: a.mpo\nnc: 1"},
+    "voc beside an empty txt": {"a.jpg": 0, "a.xml": XML, "a.txt": ""},
     "polygon": {"a.jpg": 0, "a.txt": "0 0.1 0.25 0.5 0.3 0.2 0.5", "classes.txt": "猫"},
     "coco": {"train2017/a.jpg": 0, "annotations/instances_train2017.json": coco()},
     "coco string ids": {
@@ -230,6 +234,8 @@ UNUSABLE = {
     "needs exactly one column called 'class'": {"x.csv": CSV.replace("class", "kind")},
     "x.csv:2: this row has more cells": {"x.csv": CSV.replace("10,20", "10,5,20,5")},
     r"add `kpt_shape: \[2, 2\]`": {"a.txt": "0 .75 .7 .25 .25 .7 .65 .8 .75", "classes.txt": "猫"},
+    r"add `kpt_shape: \[4, 2\]`": {"a.txt": "0 .5 .5 .6 .6 .3 .3 .6 .65 .45 .7 .7 .4"},
+    r"add `kpt_shape: \[2, 3\]`": {"a.txt": "0 .3 .375 .4 .25 .2 .3 .97 .4 .4 .88"},
     "holds no annotations": {},
     "YAML tag": {"data.yaml": "names: !!python/object/apply:print [a]"},
     "levels deep": {"data.yaml": "names: " + "[" * 5000},
@@ -243,6 +249,24 @@ UNUSABLE = {
 def test_an_unusable_data_set_is_refused(message):
     with pytest.raises(InputError, match=message):
         read(make({"a.jpg": 0, **UNUSABLE[message]}))
+
+
+@pytest.mark.parametrize("name", ["a.json", "x.labels", "x.csv", "x.xml"])
+def test_a_file_over_the_limit_is_refused(name):
+    make({"a.jpg": 0, name: {"x.csv": CSV, "x.xml": cvat()}.get(name, "{")})
+    os.truncate(f"data/{name}", (1 << 30) + 1)  # This takes no room on the disk.
+    with pytest.raises(InputError, match=f"{name} is over the limit of 1024 MiB"):
+        read("data")
+
+
+@pytest.mark.parametrize("corners", [3, 4, 5, 8, 20])
+def test_polygons_with_equally_many_corners_are_not_taken_for_poses(corners):
+    draw = np.random.default_rng(corners)
+    for _ in range(20):
+        angles = draw.uniform(0, 7, (5, 1)) + np.linspace(0, 2 * np.pi, corners, endpoint=False)
+        outlines = np.stack([np.cos(angles), np.sin(angles)], axis=-1) * draw.uniform(0.05, 0.15, (5, 1, 2))
+        polygons = outlines + draw.uniform(0.15, 0.85, (5, 1, 2))
+        assert not are_poses(polygons.reshape(5, -1).tolist(), Path())
 
 
 @pytest.mark.parametrize(

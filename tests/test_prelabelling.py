@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from labelled_files import BOX, LINE, XML, make, objects, read
+from labelled_files import BOX, CSV, LINE, XML, coco, cvat, make, objects, read
 
 from yolov1_edge import Detections, InputError, Sources
 from yolov1_tf.datasets.photo import PHOTO
@@ -63,18 +63,31 @@ def test_existing_labels_keep_their_meaning(files, images, labels, caplog):
     for root in ("data", f"data/{labels}"):
         assert objects(read(root)) == {"a.jpg": [["person", *BOX]], "b.jpg": [DOG]}
     assert len(list(Path("data").rglob("*.jpg"))) == 2
-    assert "Kept 1 label files" in caplog.text
+    assert "Did not label 1 of the images" in caplog.text
     assert "not in the existing class list: 1 aeroplane" in caplog.text
 
 
-def test_an_image_that_is_labelled_in_another_format_gets_no_second_label():
-    prelabel(make({"a.jpg": 0, "a.xml": XML, "b.jpg": 1}), "data")
+OTHER_FORMATS = {
+    "voc beside": ({"a.xml": XML}, ".", "."),
+    "devkit": ({"Annotations/a.xml": XML}, "JPEGImages", "JPEGImages"),
+    "roboflow's coco": ({"train/_annotations.coco.json": coco()}, "train", "train"),
+    "cvat's coco": ({"annotations/instances_default.json": coco()}, "images/default", "labels/default"),
+    "cvat": ({"annotations.xml": cvat()}, "images", "labels"),
+    "csv": ({"x.csv": CSV}, ".", "."),
+}
+
+
+@pytest.mark.parametrize(("files", "images", "labels"), OTHER_FORMATS.values(), ids=OTHER_FORMATS)
+def test_an_image_that_is_labelled_in_another_format_gets_no_second_label(files, images, labels):
+    make({**files, f"{images}/a.jpg": 0, f"{images}/b.jpg": 1})
+    prelabel(f"data/{images}", f"data/{labels}")
     assert objects(read("data")) == {"a.jpg": [["猫", *BOX]], "b.jpg": [DOG, PLANE]}
 
 
 REFUSED = {
     "would share the label file": {"photos/a.png": 0},
     "has labels but no class list": {"out/b.txt": LINE},
+    "no class list, so new labels": {"out/b.txt": LINE, "out/data.yaml": "nc: 1"},
     "lists none of the classes": {"out/classes.txt": "bolt"},
     "is a different photo": {"out/a.jpg": 1},
     "Class 0 is 'dog'": {"out/classes.txt": "person", "out/obj.names": "dog"},

@@ -7,7 +7,7 @@ from typing import Container
 
 from yolov1_edge.errors import InputError
 from yolov1_tf.datasets.cataloguing import ANNOTATION_SUFFIXES
-from yolov1_tf.datasets.folder import Folder, split_named
+from yolov1_tf.datasets.folder import Folder, data_set_around
 from yolov1_tf.datasets.record import NO_OBJECTS, Catalog
 
 
@@ -25,12 +25,4 @@ def is_plain_photos(folder: Folder) -> bool:
     files = folder.files(*ANNOTATION_SUFFIXES)
     if not folder.images or any(not file.stem.lower().startswith(("readme", "license", "licence")) for file in files):
         return False
-    for place in (folder.root, folder.root.parent):
-        is_part_of_a_layout = place.name.lower() in ("images", "jpegimages") or split_named(place.name)
-        if is_part_of_a_layout and any(map(Path.exists, _usual_label_places(place.parent))):
-            return False
-    return True
-
-
-def _usual_label_places(top: Path) -> list[Path]:
-    return [top / name for name in ("labels", "annotations", "Annotations", "annotations.xml", "result.json")]
+    return data_set_around(folder.root) is None

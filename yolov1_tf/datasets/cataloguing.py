@@ -17,8 +17,12 @@ from yolov1_tf.datasets.scan import Entry, Scan, with_one_of_copies, without_str
 from yolov1_tf.datasets.split_lists import Declared, config_splits, configs_in, listed_splits
 from yolov1_tf.datasets.unlabelled import account_for_unlabelled
 
-ANNOTATION_SUFFIXES = (".txt", ".xml", ".json", ".jsonl", ".csv", ".tsv", ".labels", ".tfrecord", ".record")
-_OTHER_IMAGE_SUFFIXES = (".jxl", ".jp2", ".mpo", ".tga", ".svg", ".dcm", ".dng", ".cr2", ".cr3", ".nef", ".arw")
+# A file with one of these suffixes may hold labels, so it is named if no format reads it.
+ANNOTATION_SUFFIXES = (
+    *(".txt", ".xml", ".json", ".jsonl", ".ndjson", ".geojson", ".csv", ".tsv", ".xlsx", ".parquet", ".mat"),
+    *(".labels", ".tfrecord", ".tfrecords", ".record"),
+)
+_OTHER_IMAGE_SUFFIXES = (".jxl", ".jp2", ".tga", ".svg", ".dcm", ".dng", ".cr2", ".cr3", ".nef", ".arw")
 
 
 class NoAnnotations(InputError):
@@ -41,12 +45,17 @@ def catalog_folder(folder: Folder) -> Catalog:
         folder.take(entry.file for entry in scan.entries)
         scans.append(scan)
     if failures:
-        # A broken file is a leftover only if most images are labelled without it.
-        labelled = {image for scan in scans for entry in scan.entries for image in entry.images}
-        if len(labelled) <= len(folder.images) / 2:
+        if not _is_labelled_throughout(folder, scans):
             raise failures[0]
-        scans.append(Scan(problems=[Problem("file", str(error)) for error in failures]))
+        scans.append(Scan(problems=[Problem("file", message) for message in dict.fromkeys(map(str, failures))]))
     return _catalog(folder, scans, declared)
+
+
+def _is_labelled_throughout(folder: Folder, scans: Sequence[Scan]) -> bool:
+    """Tell whether most images, and some of every split, have labels. Only then can a broken file be a leftover."""
+    labelled = {image for scan in scans for entry in scan.entries for image in entry.images}
+    bare_splits = set(map(folder.split_of, folder.images)) - set(map(folder.split_of, labelled)) - {None}
+    return len(labelled) > len(folder.images) / 2 and not bare_splits
 
 
 def catalog_config(path: Path) -> Catalog:

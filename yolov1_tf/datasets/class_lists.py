@@ -20,7 +20,7 @@ _RARE_NAMES = ("labels.txt", "_classes.txt")  # These count only in a folder tha
 
 class ClassList(NamedTuple):
     path: Path
-    names: dict[int, str]
+    names: dict[int, str]  # Empty for a YAML file that gives only the splits.
     has_keypoints: bool = False
 
 
@@ -80,7 +80,7 @@ def read_class_list(path: Path) -> ClassList:
         names = dict(sorted((int(key), class_name(name)) for key, name in pairs))
     except ValueError:
         names = {}
-    if not names or not all(names.values()):
+    if "names" in config and not (names and all(names.values())):
         raise InputError(f"{path} needs a name for every class, as in `names: [cat, dog]`.")
     return ClassList(path, names, bool(config.get("kpt_shape")))
 
@@ -112,7 +112,8 @@ class ClassLists:
         for path in paths:
             if path not in self._read:
                 self._read[path] = read_class_list(path)
-        first, *others = sorted((self._read[path] for path in paths), key=lambda each: each.path != self._chosen)
+        lists = [self._read[path] for path in paths]
+        first, *others = sorted(lists, key=lambda each: (not each.names, each.path != self._chosen))
         names = dict(first.names)
         for other in others:
             for number, name in other.names.items():
@@ -122,6 +123,6 @@ class ClassLists:
                 if not is_renamed:
                     raise InputError(
                         f"Class {number} is '{names[number]}' in {first.path}, but '{name}' in {other.path}. "
-                        "Delete or correct the list that the labels were not made with."
+                        "Make them agree, or delete the list that the labels were not made with."
                     )
-        return ClassList(first.path, names, any(each.has_keypoints for each in (first, *others)))
+        return ClassList(first.path, names, any(each.has_keypoints for each in lists))

@@ -22,6 +22,8 @@ _PREVIEW = re.compile(
     r"visuali[sz]|preview|overlay|thumb|^segmentation(class|object)|(^|_)masks$|^(vis|viz|drawn|runs|predict\d*)$",
     re.IGNORECASE,
 )
+_IMAGE_FOLDER = re.compile(r"(jpeg)?images?|imgs?", re.IGNORECASE)
+_LABEL_PLACE = re.compile(r"(labels?|anns?|annots?|annotations?)(\.(xml|json|csv))?|result\.json", re.IGNORECASE)
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}(-|__)")  # Label Studio puts this before the name of each file.
 
 
@@ -35,6 +37,15 @@ def split_named(text: str) -> str | None:
 def is_preview(folder_name: str) -> bool:
     """Tell whether tools give this name to a folder of masks, thumbnails or pictures with the boxes drawn on."""
     return bool(_PREVIEW.search(folder_name))
+
+
+def data_set_around(images: Path) -> Path | None:
+    """Return the data set that a folder such as images/ or images/train is part of, if labels lie beside it."""
+    for place in (images, images.parent):
+        is_part_of_a_layout = _IMAGE_FOLDER.fullmatch(place.name) or split_named(place.name)
+        if is_part_of_a_layout and any(_LABEL_PLACE.fullmatch(path.name) for path in place.parent.glob("*")):
+            return place.parent
+    return None
 
 
 def path_parts(written: str) -> list[str]:
@@ -102,8 +113,11 @@ class FileIndex:
     def named(self, written: str, beside: Path) -> list[Path]:
         """Like `nearest`, for a path as the file `beside` gives it."""
         parts = path_parts(written) or [""]
-        found = self.nearest(os.path.splitext(parts[-1])[0], [*beside.parts, *parts])
-        return _with_name(parts[-1], found)
+        near = [*beside.parts, *parts]
+        stem, suffix = os.path.splitext(parts[-1])
+        # Some tools leave the suffix out, so "frame.1" may mean frame.1.png and not frame.png.
+        found = [] if suffix.lower() in IMAGE_SUFFIXES else self.nearest(parts[-1], near)
+        return _with_name(parts[-1], found or self.nearest(stem, near))
 
     def alike(self, written: str, beside: Path) -> list[Path]:
         """Like `named`, for a name that a tool has changed slightly, or that is part of a URL."""

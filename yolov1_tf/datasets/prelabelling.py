@@ -21,8 +21,9 @@ from yolov1_edge.images import to_pillow
 from yolov1_edge.outputs import Output, stem_of
 from yolov1_edge.sources import Sources
 from yolov1_edge.sources.frame import Frame
-from yolov1_tf.datasets.class_lists import CLASS_FILE, ClassLists, list_files_around, list_files_in
-from yolov1_tf.datasets.folder import Folder, by_folder
+from yolov1_tf.datasets.class_lists import CLASS_FILE, ClassList, ClassLists, list_files_around, list_files_in
+from yolov1_tf.datasets.folder import Folder, by_folder, data_set_around
+from yolov1_tf.datasets.formats import FORMATS
 from yolov1_tf.datasets.formats.yolo import has_label_lines, label_lines, label_places
 from yolov1_tf.datasets.record import class_name
 from yolov1_tf.datasets.tool_imports import Prelabelled, write_import_files
@@ -54,6 +55,7 @@ class _Writer:
         places = [*by_folder(self._targets.values()), *[folder] * has_frames]
         in_place = any(_is_paired(*pair) for pair in self._targets.items())
         self._numbers = _class_numbers(existing, places, class_names, in_place)
+        self._labelled = _labelled_images(existing, self._targets)
         folder.mkdir(parents=True, exist_ok=True)
         self._prefixes: dict[str, str] = {}
         stems = (path.stem for path in (*existing.images, *existing.files(".txt"), *self._targets.values()))
@@ -78,7 +80,7 @@ class _Writer:
         numbers = self._numbers[path.parent]
         if not (path.parent / CLASS_FILE).exists() and list(numbers.values()) == list(range(len(numbers))):
             write_text(path.parent / CLASS_FILE, "".join(f"{name}\n" for name in numbers))  # labelImg looks here.
-        if any(file.exists() for file in (*label_places(image), image.with_suffix(".xml"), image.with_suffix(".json"))):
+        if image in self._labelled or any(file.exists() for file in label_places(image)):
             self._kept += 1
             return
         names = [class_name(each.class_name) for each in found]
@@ -93,7 +95,7 @@ class _Writer:
             names = dict.fromkeys(name for numbers in self._numbers.values() for name in numbers)
             write_import_files(self._folder, self._written, list(names))
         if self._kept:
-            log.warning("Kept %d label files that were already in %s.", self._kept, self._folder)
+            log.warning("Did not label %d of the images, which have labels already.", self._kept)
         if self._unlisted:
             counts = ", ".join(f"{count} {name}" for name, count in self._unlisted.most_common())
             log.warning("Did not write the objects whose classes are not in the existing class list: %s.", counts)
@@ -136,6 +138,15 @@ def _check_images(targets: dict[Path, Path], existing: Folder) -> None:
             raise InputError(f"{other} is a different photo from {source}, with the same name. Choose another folder.")
 
 
+def _labelled_images(existing: Folder, targets: dict[Path, Path]) -> set[Path]:
+    """Return the images that have labels in another format, which a second label would contradict or add to."""
+    in_place = (Path(os.path.abspath(image)) for image, label in targets.items() if _is_paired(image, label))
+    around = {data_set_around(place) for place in by_folder(in_place)} - {existing.root}
+    folders = [existing, *(Folder(root) for root in around if root)]
+    scans = (module.scan(folder) for folder in folders for name, module in FORMATS.items() if name != "yolo")
+    return {image for scan in scans for entry in scan.entries for image in entry.images}
+
+
 def _class_numbers(
     existing: Folder, places: Sequence[Path], class_names: list[str], in_place: bool
 ) -> dict[Path, dict[str, int]]:
@@ -148,16 +159,20 @@ def _class_numbers(
         existing = Folder(folder.parent)
     own = list_files_in(existing)
     inside, around = ClassLists(own), ClassLists(list_files_around(folder))
+
+    def list_for(place: Path) -> ClassList | None:
+        return next((each for lists in (inside, around) if (each := lists.above(place)) and each.names), None)
+
     labelled = [place for place, files in by_folder(existing.files(".txt")).items() if has_label_lines(files)]
     for place in labelled:
-        if not inside.above(place) and not around.above(place):
+        if not list_for(place):
             raise InputError(
                 f"{place} has labels but no class list, so new labels could give their numbers another meaning. "
                 f"Add a {CLASS_FILE} with their classes in order, or choose another folder."
             )
     numbers = {}
     for place in places:
-        classes = inside.above(place) or around.above(place)
+        classes = list_for(place)
         if classes and set(class_names).isdisjoint(classes.names.values()):
             if own or labelled or in_place:
                 raise InputError(

@@ -48,6 +48,8 @@ def listed_entry(
     split = split or split_named(file.stem) or folder.split_of(file)
     if len(images) > 1 and split:  # COCO and CVAT name the split in the file, and in the images' folder.
         images = [image for image in images if folder.split_of(image) == split] or images
+    if len(images) > 1:  # CVAT's subsets can have any name: instances_night.json describes images/night.
+        images = [image for image in images if file.stem.partition("_")[2] in image.parts] or images
     return Entry(file, written, images, read, split)
 
 

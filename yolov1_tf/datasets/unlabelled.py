@@ -43,13 +43,13 @@ def account_for_unlabelled(catalog: Catalog, sparse: Sequence[Entry], listed: Ma
         total = len(images) + len(files)
         where = f"the '{group}' split of {catalog.root}" if isinstance(group, str) else group
         lack = f"In {where}, there is no label file for {len(images)} of the {total} images ({some_of(images)})."
-        advice = "Label them, or give each one that shows no object an empty"
+        advice = "Label them, or give each one that shows no object an empty .txt file."
         if not files:
-            message = f"In {where}, there is no annotation for {some_of(images)}. {advice} annotation."
+            message = f"In {where}, there is no annotation for {some_of(images)}. {advice}"
         elif len(images) > max(1, MAX_NEGATIVE_SHARE * total):
-            message = f"{lack} With so many, the labelling is taken to be unfinished. {advice} .txt file."
+            message = f"{lack} With so many, the labelling is taken to be unfinished. {advice}"
         elif not with_orphans.isdisjoint(by_folder(files)):
-            message = f"{lack} Label files that match no image may be meant for them. {advice} .txt file."
+            message = f"{lack} Label files that match no image may be meant for them. {advice}"
         else:
             catalog.readers.update((image, [NO_OBJECTS]) for image in images)
             message = f"{lack} With so few, they are taken to show no objects."

@@ -37,14 +37,18 @@ def read_text(path: Path, limit: int = MAX_ANNOTATION_BYTES) -> str:
         raise InputError(f"{path}:{line}: this is not UTF-8 text. Save the file as UTF-8.") from error
 
 
-def read_loosely(path: Path, length: int = MAX_COLLECTION_BYTES) -> str:
-    """Return the start of a file that may not be text at all, in order to see what kind of file it is."""
+def read_loosely(path: Path, length: int | None = None) -> str:
+    """Return a file that may not be text at all, or its first `length` bytes, to see what kind of file it is."""
+    content = read_bytes(path, MAX_COLLECTION_BYTES) if length is None else _read_start(path, length)
+    return content.decode(json.detect_encoding(content), "replace")
+
+
+def _read_start(path: Path, length: int) -> bytes:
     try:
         with open(path, "rb") as file:
-            content = file.read(min(length, os.fstat(file.fileno()).st_size))
+            return file.read(length)
     except OSError as error:
         raise _unreadable(path, error) from error
-    return content.decode(json.detect_encoding(content), "replace")
 
 
 def read_json(path: Path) -> Any:

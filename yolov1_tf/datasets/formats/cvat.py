@@ -40,8 +40,9 @@ def scan(folder: Folder) -> Scan:
                 found.class_names += filter(None, [class_name(label.findtext("name"))])
         for image in document.root.iterfind("image"):
             read = partial(_read, document, image)
-            split = split_named(image.get("subset", ""))
-            found.entries.append(listed_entry(folder, path, image.get("name", ""), read, split))
+            name, subset = image.get("name", ""), image.get("subset", "")
+            written = f"{subset}/{name}" if subset else name  # A project's export has a folder for each subset.
+            found.entries.append(listed_entry(folder, path, written, read, split_named(subset)))
     return found
 
 

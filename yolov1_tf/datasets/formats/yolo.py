@@ -43,26 +43,29 @@ def scan(folder: Folder) -> Scan:
     if not paired:
         return Scan()
 
-    found = Scan(omits_empty_images=True)
+    found = Scan()
     outer_lists = {} if list_files else list_files_around(folder.root)
     lists = ClassLists(list_files or outer_lists, folder.config)
     for place, files in by_folder(paired).items():
         classes = lists.above(place) or _borrowed_list(place, lists, list_files)
+        names = classes.names if classes else {}
         samples = _sample_lines(files)
-        if not samples and _has_text(files) and (folder.has_annotations or not classes):
+        if not samples and _has_text(files[:_SAMPLED_FILES]) and (folder.has_annotations or not names):
             continue  # These are captions, notes or another format's labels.
-        if not classes and folder.has_annotations:
-            found.problems.append(_nameless(place, files))
-            folder.take(files)
-            continue
-        if not classes:
-            message = f"{place} has no {CLASS_FILE} or data.yaml, so its classes are called by their numbers."
+        if classes and names:
+            if outer_lists or classes.path.parent not in (place, *place.parents):
+                message = f"{place} has no class list, so {classes.path} is used for it."
+                found.problems.append(Problem("assumed", message))
+        elif _has_text(files):  # Empty files need no class list.
+            if folder.has_annotations:
+                found.problems.append(_nameless(place, files))
+                folder.take(files)
+                continue
+            message = f"No {CLASS_FILE} or data.yaml names the classes in {place}, so they are called by their numbers."
             found.problems.append(Problem("assumed", message))
-        elif outer_lists or classes.path.parent not in (place, *place.parents):
-            found.problems.append(Problem("assumed", f"{place} has no class list, so {classes.path} is used for it."))
-        names = classes.names if classes else None
         is_pose = bool(classes and classes.has_keypoints) or are_poses(samples, place)
-        found.class_names += (names or {}).values()
+        found.omits_empty_images |= bool(names) or not folder.has_annotations
+        found.class_names += names.values()
         found.entries += [Entry(file, file.stem, paired[file], partial(_read, file, names, is_pose)) for file in files]
     return found
 
@@ -85,7 +88,7 @@ def _is_label(file: Path) -> bool:
 
 
 def _has_text(files: Sequence[Path]) -> bool:
-    return any(read_loosely(file, 100).strip() for file in files[:_SAMPLED_FILES])
+    return any(read_loosely(file, 100).strip() for file in files)
 
 
 def _borrowed_list(place: Path, lists: ClassLists, list_files: dict[Path, list[Path]]) -> ClassList | None:
@@ -116,7 +119,7 @@ def _sample_lines(files: Sequence[Path]) -> list[list[float]]:
     return lines
 
 
-def _read(path: Path, names: dict[int, str] | None, is_pose: bool) -> Annotation:
+def _read(path: Path, names: dict[int, str], is_pose: bool) -> Annotation:
     """Read lines of `class x y width height [score]` or `class x1 y1 x2 y2 x3 y3 ...`, in fractions of the image."""
     labels = []
     for number, line in enumerate(read_text(path).splitlines(), 1):
@@ -130,9 +133,9 @@ def _read(path: Path, names: dict[int, str] | None, is_pose: bool) -> Annotation
             raise InputError(f"{place}: expected numbers with decimal points, not '{line[:60]}'. Correct it.") from None
         if not class_id.is_integer() or class_id < 0:
             raise InputError(f"{place}: the class must be a whole number from 0 up, not {fields[0][:60]}. Correct it.")
-        name = str(int(class_id)) if names is None else names.get(int(class_id))
+        name = names.get(int(class_id)) if names else str(int(class_id))
         if name is None:
-            raise InputError(f"{place}: class {class_id:g} is not among the {len(names or ())} names. Add it to them.")
+            raise InputError(f"{place}: class {class_id:g} is not among the {len(names)} names. Add it to them.")
         if len(values) in (4, 5) or (is_pose and len(values) > 5):
             values = values[:4]
             box = box_from_centre(*values)
