@@ -1,5 +1,20 @@
+"""Where the process of the `yolov1` command starts."""
+
+from __future__ import annotations
+
+import gc
 import sys
 
-from yolov1_tf.cli import main
 
-sys.exit(main())
+def start() -> int:
+    # Modules live until the end. Searching them for garbage, now and at exit, would add a fifth to one photo's time.
+    gc.disable()
+    from yolov1_tf.cli import main
+
+    gc.freeze()
+    gc.enable()
+    return main()
+
+
+if __name__ == "__main__":
+    sys.exit(start())
