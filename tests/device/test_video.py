@@ -94,6 +94,10 @@ def test_raw_streams_are_videos_whatever_their_suffix(name, copy):
     assert times(shutil.copy(VIDEOS / name, copy)) == [number / 25 for number in range(10)]
 
 
+def test_a_raw_stream_keeps_the_rate_that_its_encoder_declared():
+    assert times(write_video(Path("a.h264"), [shade(0)] * 4, 10, "libx264")) == [0, 0.1, 0.2, 0.3]
+
+
 def test_a_title_that_is_not_utf_8_does_no_harm():
     path = write_video(Path("a.mp4"), [CAT])
     path.write_bytes(path.read_bytes().replace(b"Lavf", b"Caf\xe9"))

@@ -22,6 +22,7 @@ _UNKNOWN_RATE = 25.0
 _LENGTH_SLACK_SECONDS = 0.25
 _KEY_FRAME_WAIT_SECONDS = 60
 _STEADY_CLOCKS = ("mov", "matroska", "avi", "flv")  # In other formats, time stamps may start again.
+_RAW_STREAMS = ("h264", "hevc")  # FFmpeg gives these an average rate of 25, whatever their encoder has declared.
 
 
 def video_frames(name: str, location: str) -> Iterator[Frame]:
@@ -110,6 +111,15 @@ def _holds_images(container: Any) -> bool:
     return container.format.name == "image2" or container.format.name.endswith("_pipe")
 
 
+def _keep_freed_frames() -> None:
+    """Free one large array, which costs nothing because it was never written to.
+
+    glibc keeps twice as much freed memory as the largest block that it has seen freed, up to blocks of 32 MiB.
+    Otherwise it would return most frames' memory to the kernel, and fetch it again: a seventh of the time at 1080p.
+    """
+    np.empty(31 << 20, np.uint8)
+
+
 class _Reader:
     """Decodes a container's first video stream, and goes on past damaged frames."""
 
@@ -122,8 +132,10 @@ class _Reader:
         self.kind = container.format.name.split(",")[0]  # FFmpeg's "mov" covers MP4.
         self.damaged = False  # Whether the decoder has refused a packet.
         self.undecoded = 0  # Packets read, less the frames that came of them.
-        rate = float(self._stream.average_rate or self._stream.guessed_rate or 0)
+        declared = self._stream.codec_context.framerate if self.kind in _RAW_STREAMS else None
+        rate = float(declared or self._stream.average_rate or self._stream.guessed_rate or 0)
         self.rate = rate if 0 < rate <= 1000 else _UNKNOWN_RATE
+        _keep_freed_frames()
 
     def pictures(self, patience: float = float("inf")) -> Iterator[tuple[np.ndarray, float | None]]:
         """Yield RGB pixels and their time stamps, and give up after `patience` seconds without any."""
