@@ -39,7 +39,7 @@ test-py38 test-py313: test-%: .venv-%/installed
 test-aarch64: .venv-aarch64/installed
 	.venv-aarch64/python $(DEVICE_TESTS)
 
-.venv-aarch64/installed: tests/device/make_aarch64.sh
+.venv-aarch64/installed: tests/device/make_aarch64.sh pyproject.toml
 	PYTHON=$(PYTHON) $< .venv-aarch64
 
 .venv/installed: pyproject.toml constraints.txt

@@ -3,6 +3,7 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -77,6 +78,24 @@ def test_bench_s_stages_add_up(yolov1):
     assert times["total"] == pytest.approx(sum(times[name] for name in ("decode", "resize", "network", "boxes")))
     assert times["frame_to_boxes"] == pytest.approx(times["total"] - times["decode"])
     assert "p50 / p95" in yolov1("bench", "--runs", "1").out
+
+
+@pytest.mark.skipif(
+    not find_spec("tensorflow") or sys.platform != "linux", reason="needs TensorFlow, and Linux's /proc"
+)
+def test_bench_gives_a_keras_model_the_threads_asked_for():
+    script = """
+import os, sys
+from yolov1_tf.cli import main
+from yolov1_tf.device import timing
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # By default there would be a few threads for each core.
+timing._peak_mb = lambda *_: None
+main(["bench", sys.argv[1], "--runs", "1", "--threads", "100"])
+print(len(os.listdir("/proc/self/task")))
+"""
+    model = Path(__file__).parents[1] / "fixtures" / "format-2" / "best.keras"
+    child = subprocess.run([sys.executable, "-c", script, model], capture_output=True, text=True, check=True)
+    assert int(child.stdout.split()[-1]) > 100
 
 
 @pytest.mark.parametrize(("redirection", "status", "lines"), [(">&-", 0, 1), (">&- 2>&-", 0, 0), (">/dev/full", 1, 1)])
