@@ -21,10 +21,11 @@ for core in $(seq 0 $(($(nproc --all) - 1))); do
 done >"$root/proc/cpuinfo"
 
 # With its own name as argv[0], the script is also sys.executable, so child processes are emulated too.
+# The packages come without bytecode, and compiling it anew for each process would take most of the time.
 libraries=$root/usr/lib/aarch64-linux-gnu
 cat >"$folder/python" <<SCRIPT
 #!/bin/sh
-exec qemu-aarch64-static -cpu cortex-a72 -L "$root" -0 "$folder/python" \\
+exec qemu-aarch64-static -U PYTHONDONTWRITEBYTECODE -cpu cortex-a72 -L "$root" -0 "$folder/python" \\
     -E "LD_LIBRARY_PATH=$libraries/blas:$libraries/lapack" -E "PYTHONHOME=$root/usr" \\
     -E "PYTHONPATH=$checkout:$checkout/edge:$packages/local/lib/python3.11/dist-packages" "$root/usr/bin/python3.11" "\$@"
 SCRIPT

@@ -125,7 +125,8 @@ def test_deep_grey_video_is_not_black():
     levels[8:] = 8100
     with av.open("a.mkv", "w") as container:
         stream = container.add_stream("ffv1", 9)
-        stream.width, stream.height, stream.pix_fmt = 16, 16, "gray16le"
+        codec = stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = 16, 16, "gray16le"
         container.mux([*stream.encode(av.VideoFrame.from_ndarray(levels, "gray16le")), *stream.encode()])
     (frame,) = Sources("a.mkv")
     assert frame.pixels[[0, 15], 0].tolist() == [[0] * 3, [255] * 3]
