@@ -25,6 +25,7 @@ from yolov1_tf.export.images import choose_images
 from yolov1_tf.export.tuning import job
 from yolov1_tf.export.writers import tflite
 from yolov1_tf.loading import load_detector
+from yolov1_tf.models.joining import joined
 from yolov1_tf.models.network import Network
 from yolov1_tf.runs.folder import Run
 from yolov1_tf.runs.settings import Settings
@@ -273,6 +274,24 @@ def test_a_tiled_model_is_calibrated_and_checked_on_tiles(yolov1, save_model):
     assert len(converted(pictures(large, "val")[0])) >= 9
 
 
+def test_a_kept_class_that_no_example_shows_keeps_its_high_scores(yolov1, data):
+    """The kept head wants squares paler than any in the data, and the new head is never more than half sure."""
+    kept, new = square_finder(), square_finder()
+    for network, bias, gain in ((kept, -22, 16), (new, -10, 8)):
+        kernel, biases = network.model.get_layer("output").get_weights()
+        kernel[..., :3, 4], biases[4] = gain, bias
+        network.model.get_layer("output").set_weights([kernel, biases])
+    kept = Network(kept.model, replace(SPEC, class_names=("pink", "mint", "sky")))
+    joined(kept, ["pink"], new).save(Path("joined.keras"))
+    picture = np.zeros((64, 64, 3), np.uint8)
+    picture[16:32, 16:32] = 255, 150, 150
+    (expected,) = load_detector("joined.keras", 0.3, classes=["pink"])(picture)
+    (actual,) = Detector(convert("joined.keras", data=data, standalone=True), 0.3, classes=["pink"])(picture)
+    assert actual.confidence == pytest.approx(expected.confidence, abs=0.03)
+    assert expected.confidence > 0.9
+    assert "labelled with 'pink'" in yolov1("convert", "joined.keras", "--int8", "--prune", 0.5, "--data", data).err
+
+
 def test_another_size_keeps_the_scale_of_the_tiles(save_model):
     assert Detector(convert(save_model(tile=200), "onnx", size="96x64")).spec.tile == 300
 
@@ -288,7 +307,7 @@ def test_pruning_and_qat_reach_the_exported_file(yolov1, data, save_model, monke
 
     monkeypatch.setattr(converter, "tune", tune)
     monkeypatch.setattr(job, "QAT_RATE", 3e-3)  # The real rate needs hundreds of steps to show.
-    model = save_model(seen=seen(PHOTO))
+    model = save_model(seen=seen(PHOTO), class_names=SPEC.class_names[:2], hidden_classes=1)
     status, _, err = yolov1("convert", model, "--int8", "--data", data, "--qat", "--prune", 0.5, "--steps", 40)
     assert status == 0, err
     assert err.count("MB compressed") == 2

@@ -10,10 +10,12 @@ from typing import NamedTuple, Sequence
 import numpy as np
 
 from yolov1_edge.errors import InputError
+from yolov1_edge.images import read_image
 from yolov1_edge.parallel import ordered_map
 from yolov1_edge.preprocessing import Placement
 from yolov1_edge.spec import ModelSpec
 from yolov1_edge.tiling import network_inputs
+from yolov1_tf.datasets.photo import PHOTO
 from yolov1_tf.datasets.record import Record
 from yolov1_tf.export.images import Images, read_records
 
@@ -52,6 +54,14 @@ def calibration_inputs(images: Images, spec: ModelSpec) -> list[np.ndarray]:
             "Give --data varied photos like those that the device will see."
         )
     return [sample.pixels for sample in samples]
+
+
+def everyday_inputs(spec: ModelSpec, count: int) -> list[np.ndarray]:
+    """Return ever closer views of the bundled photo, in which a model for everyday objects is sure of a large one."""
+    photo = read_image(PHOTO).pixels
+    height, width, _ = photo.shape
+    views = (photo[: round(share * height), : round(share * width)] for share in np.linspace(1, 0.6, count))
+    return [network_inputs(view, spec, tile=0)[0][0].copy() for view in views]
 
 
 def samples_of(record: Record, spec: ModelSpec, most: int) -> list[Sample]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 import zlib
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +18,7 @@ from yolov1_edge.parallel import batched
 from yolov1_edge.spec import ModelSpec
 from yolov1_tf.datasets.seen import Seen
 from yolov1_tf.device.timing import median_milliseconds
-from yolov1_tf.export.calibration import calibration_inputs
+from yolov1_tf.export.calibration import calibration_inputs, everyday_inputs
 from yolov1_tf.export.graph.folding import fold
 from yolov1_tf.export.graph.node import Node
 from yolov1_tf.export.images import Images, read_records, readable
@@ -28,10 +29,13 @@ from yolov1_tf.export.self_check import Result, SelfCheck
 from yolov1_tf.export.tuning.job import BATCH_SIZE, Job, tune
 from yolov1_tf.export.writers import standalone, tflite
 from yolov1_tf.loading import load_detector
-from yolov1_tf.models.network import KerasBackend, Network
+from yolov1_tf.models.joining import NEVER
+from yolov1_tf.models.network import OUTPUT_LAYER, KerasBackend, Network
 from yolov1_tf.models.reshaping import resized
 
 log = logging.getLogger(__name__)
+
+_EVERYDAY_SHARE = 0.15  # Enough that their peaks do not count as rare.
 
 
 def write_checked(source: Path, target: Path, method: Method, images: Images) -> None:
@@ -70,6 +74,18 @@ class _Converter:
         self.check = SelfCheck(original, reference, images, method.max_drop)
         if method.needs_examples and not self.check.has_labels:
             _refuse_empty_examples(reference, self._calibration, source)
+        if method.needs_examples and _keeps_classes(network):
+            self._protect_kept_classes(method)
+
+    def _protect_kept_classes(self, method: Method) -> None:
+        """The examples need not show a kept class. Ranges from them alone would cut off its high scores."""
+        unchecked = [name for name in self._spec.class_names if name not in self.check.scored_classes]
+        if method.prune and unchecked:
+            raise InputError(
+                f"{self._source} was trained with --keep, and no validation image is labelled with '{unchecked[0]}', "
+                "so pruning could damage that class unnoticed. Omit --prune, or give --data that labels every class."
+            )
+        self._calibration += everyday_inputs(self._spec, math.ceil(_EVERYDAY_SHARE * len(self._calibration)))
 
     def write(self, method: Method, file: Path) -> Result:
         log.info("Converting %s to %s", self._source, method)
@@ -119,6 +135,11 @@ def _with_input_for(network: Network, method: Method) -> Network:
         log.info("Other programs stretch an image to the input, so the file is checked that way, with no letterbox.")
         network = Network(network.model, replace(network.spec, resize="stretch"))
     return network
+
+
+def _keeps_classes(network: Network) -> bool:
+    """Whether it was trained with --keep, so that each of its boxes predicts only some of the classes."""
+    return NEVER in network.model.get_layer(OUTPUT_LAYER).get_weights()[-1]
 
 
 def _refuse_empty_examples(reference: Detector, calibration: list[np.ndarray], source: Path) -> None:

@@ -78,7 +78,7 @@ class SelfCheck:
         self.records = _affordable(images.check, reference.spec)
         self.validation = self.records[: len(images.validation)]
         countable = {name for record in self.validation for name in record.countable_names}
-        self._scored_classes = countable & set(original.spec.class_names)
+        self.scored_classes = countable & set(original.spec.class_names)
         self._labelled_classes = list(countable.union(*(catalog.class_names for catalog in images.catalogs)))
         samples = (sample for record in self.records for sample in samples_of(record, reference.spec, most=4))
         self.probes = [sample.pixels for sample in itertools.islice(samples, _PROBES)]
@@ -92,7 +92,7 @@ class SelfCheck:
     @property
     def has_labels(self) -> bool:
         """Whether the validation images show objects of the model's classes."""
-        return bool(self._scored_classes)
+        return bool(self.scored_classes)
 
     def output_error(self, converted: Detector) -> float:
         """`converted` must give the grid, so a standalone file is tried before its decoding is added."""
@@ -113,7 +113,7 @@ class SelfCheck:
     def _analyse(self, found: Sequence[Detections]) -> Analysis:
         """The data cannot judge a class that it does not label, so such detections do not count as false."""
         judged = [each[np.isin(each.class_name, self._labelled_classes)] for each in found[: len(self.validation)]]
-        return analyse(self.validation, judged, default_metric(self.validation), self._scored_classes)
+        return analyse(self.validation, judged, default_metric(self.validation), self.scored_classes)
 
 
 def output_error(expected: np.ndarray, actual: np.ndarray, spec: ModelSpec) -> float:
