@@ -44,7 +44,8 @@ def visible_files(root: Path) -> Iterator[Path]:
 
 
 def _name_unlisted(error: OSError) -> None:
-    log.warning("Not reading %s, which cannot be opened (%s).", error.filename, error.strerror)
+    if not isinstance(error, FileNotFoundError):  # A folder for results may not be there yet.
+        log.warning("Not reading %s, which cannot be opened (%s).", error.filename, error.strerror)
 
 
 def expand(source: str, skip: Sequence[Path] = ()) -> list[Path]:

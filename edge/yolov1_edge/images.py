@@ -91,7 +91,8 @@ def as_stored(pixels: np.ndarray) -> tuple[np.ndarray, str]:
 def to_pillow(pixels: np.ndarray) -> Image.Image:
     """Return a copy to draw on."""
     stored, order = as_stored(pixels)
-    return Image.frombytes("RGB", pixels.shape[1::-1], np.ascontiguousarray(stored).data, "raw", order)
+    buffer: Any = np.ascontiguousarray(stored)  # Pillow 9.4, which Bookworm has, takes an array but no memoryview.
+    return Image.frombytes("RGB", pixels.shape[1::-1], buffer, "raw", order)
 
 
 def writable_copy(pixels: np.ndarray) -> np.ndarray:

@@ -32,6 +32,8 @@ SYSTEMS = {
     "jetpack6": ("jetson", "litert", "3.10", "22.0.2", "numpy==1.21.5 pillow==9.0.1 opencv-python-headless==4.8.0.76"),
     "jetpack7": ("jetson", "litert", "3.12", "24.0", "numpy==1.26.4 pillow==10.2.0 opencv-python-headless==4.8.0.76"),
 }
+# These lean the most on Pillow, OpenCV and PyAV, so they run again over each system's versions.
+PIXEL_TESTS = [Path(__file__).with_name(f"test_{name}.py") for name in ("images", "outputs", "video")]
 # The shell that the guide's commands meet. Its environments see the stand-in packages in place of this machine's.
 BOARD = """
 set -e
@@ -78,3 +80,5 @@ def test_the_install_leaves_the_camera_s_packages_working(system, tmp_path):
     for source in ("cat.mp4", "out/cat.mp4"):
         lines = run("yolov1-env/bin/yolov1", "detect", source, "--json", "--save", "out").splitlines()
         assert [json.loads(line)["detections"][0]["class"] for line in lines] == ["cat", "cat"]
+    run("yolov1-env/bin/pip", "install", "pytest")
+    run("yolov1-env/bin/python", "-m", "pytest", "-p", "no:cacheprovider", "--basetemp=scratch", *PIXEL_TESTS)

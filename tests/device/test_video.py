@@ -136,7 +136,9 @@ def test_videos_are_saved_whole_and_overwrite_nothing(yolov1):
     Path("more").mkdir()
     inputs = [write_video(Path(name), [CAT] * 3) for name in ("clip.mp4", "more/clip.mp4")]
     original = inputs[0].read_bytes()
-    assert yolov1("detect", *inputs, "--save", ".", "--labels", "labels").status == 0
+    status, _, err = yolov1("detect", *inputs, "--save", ".", "--labels", "labels")
+    assert status == 0
+    assert "Not reading" not in err
     assert inputs[0].read_bytes() == original
     assert sorted(path.name for path in Path().iterdir()) == ["clip-2.mp4", "clip-3.mp4", "clip.mp4", "labels", "more"]
     frames = list(Sources("clip-3.mp4"))
