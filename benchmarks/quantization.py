@@ -47,25 +47,27 @@ def main() -> None:
     logging.getLogger("yolov1_tf").setLevel(logging.INFO)
     framework.start()  # So that the first conversion's time does not include it.
 
-    files, figures = [float_model_path(args.model)], [{"method": "keras"}]
+    files = [float_model_path(args.model)]
+    figures: list[dict[str, Any]] = [{"method": "keras"}]
     for name in args.only:
         out = args.out / f"{name.replace(' ', '-')}.{'onnx' if name == 'onnx' else 'tflite'}"
         began = time.monotonic()
         with without_refinements() if name == UNREFINED else nullcontext():
             files.append(convert(args.model, data=args.data, split=args.split, out=out, max_drop=100, **METHODS[name]))
-        figures.append({"method": name, "conversion, s": f"{time.monotonic() - began:.0f}"})
+        figures.append({"method": name, "conversion, s": round(time.monotonic() - began)})
 
     comparison = compare(files, args.data)
     for row, file, result in zip(figures, files, comparison.results):
-        row["mAP"] = f"{100 * result.score.map:.2f}"
-        row["MB"] = f"{result.size_bytes / 1e6:.1f}"
-        row["compressed"] = f"{len(zlib.compress(file.read_bytes())) / 1e6:.1f}"
-        row["ms"] = f"{result.latency_ms:.1f}" if result.latency_ms else ""
+        row["mAP"] = round(100 * result.score.map, 2)
+        row["MB"] = round(result.size_bytes / 1e6, 1)
+        row["compressed"] = round(len(zlib.compress(file.read_bytes())) / 1e6, 1)
+        if result.latency_ms:
+            row["ms"] = round(result.latency_ms, 1)
     for row, difference in zip(figures[1:], comparison.differences):
         row["difference (95%)"] = str(difference.map)
-        row["score gap"] = f"{difference.agreement.mean_score_gap:.4f}"
+        row["score gap"] = round(difference.agreement.mean_score_gap, 4)
     columns = ["method", "mAP", "difference (95%)", "score gap", "MB", "compressed", "ms", "conversion, s"]
-    print_table([columns, *([row.get(column, "") for column in columns] for row in figures)])
+    print_table([columns, *([str(row.get(column, "")) for column in columns] for row in figures)])
     save_results("quantization", {"model": args.model, "metric": comparison.metric, "methods": figures})
 
 

@@ -18,6 +18,7 @@ from yolov1_edge.parallel import batched
 from yolov1_edge.spec import ModelSpec
 from yolov1_tf.datasets.seen import Seen
 from yolov1_tf.device.timing import median_milliseconds
+from yolov1_tf.evaluation.wording import counted
 from yolov1_tf.export.calibration import calibration_inputs, everyday_inputs
 from yolov1_tf.export.graph.folding import fold
 from yolov1_tf.export.graph.node import Node
@@ -173,11 +174,13 @@ def _refuse_if_bad(result: Result, source: Path, method: Method) -> None:
 
 
 def _report(result: Result, check: SelfCheck, images: Images) -> None:
-    log.info("Checked against the original on %d images. %s", len(check.records), result)
+    log.info("Checked against the original on %s. %s", counted(len(check.records), "image"), result)
     if not check.has_labels:
         log.info("mAP was not measured, as there are no labelled images of its classes that it was not trained on.")
     elif images.memory:
-        log.info("mAP is for the %d labelled images that the model was not trained on.", len(check.validation))
+        log.info(
+            "mAP is for the %s that the model was not trained on.", counted(len(check.validation), "labelled image")
+        )
     else:
         log.warning("The model does not record its training images. If it learnt from these, both mAPs are too high.")
     if result.change:
