@@ -79,13 +79,13 @@ def web_server(statuses=()):
 
 
 @contextmanager
-def broker(port):
+def broker(port, settings=""):
     """Run mosquitto, and yield a queue of all that is published to it."""
     paho = pytest.importorskip("paho.mqtt.client")
     program = shutil.which("mosquitto") or shutil.which("/usr/sbin/mosquitto") or pytest.skip("needs mosquitto")
     subprocess.run(["mosquitto_passwd", "-c", "-b", "logins", "admin", PASSWORD], check=True, capture_output=True)
     # As root, mosquitto would change to a user who cannot read this folder. Others ignore that line.
-    Path("broker.conf").write_text(f"listener {port} 127.0.0.1\npassword_file logins\nuser root\n")
+    Path("broker.conf").write_text(f"listener {port} 127.0.0.1\npassword_file logins\nuser root\n{settings}\n")
     published = queue.Queue()
     client = paho.Client(paho.CallbackAPIVersion.VERSION2)
     client.username_pw_set("admin", PASSWORD)
@@ -212,6 +212,56 @@ def test_mqtt_events_and_snapshots_arrive_and_a_class_name_is_one_level(messages
     assert (refused.lost, send.sent) == (1, 1)
     assert "Not authorized" in messages[0]
     assert "secret" not in str(messages)
+
+
+@pytest.mark.parametrize("limit", ["max_packet_size 500", "message_size_limit 500"])
+def test_an_event_goes_without_a_snapshot_that_is_too_large_for_the_broker(limit, messages):
+    port = free_port()
+    with broker(port, limit) as published:
+        with mqtt(f"mqtt://admin:{PASSWORD}@127.0.0.1:{port}") as send:
+            send(FRAME, happening())
+        assert published.get(timeout=10)[0] == "yolov1/events/camera 0/appeared/cat"
+    assert (send.sent, send.lost, send.lost_snapshots) == (1, 0, 1)
+    assert messages[-1] == f"1 snapshots did not reach mqtt://127.0.0.1:{port}."
+
+
+def test_an_event_goes_without_a_snapshot_that_is_too_large_for_the_webhook():
+    with web_server([413]) as (host, requests), webhook(f"http://{host}") as send:
+        send(FRAME, happening())
+    assert ([bool(body["snapshot"]) for _, _, body in requests], send.sent) == ([True, False], 1)
+
+
+def test_events_on_a_topic_that_the_broker_forbids_are_counted_as_lost(messages):
+    port = free_port()
+    Path("rules").write_text("user admin\ntopic read #\n")
+    with broker(port, "acl_file rules"), mqtt(f"mqtt://admin:{PASSWORD}@127.0.0.1:{port}") as send:
+        send(FRAME, happening())
+    assert (send.sent, send.lost) == (0, 1)
+    assert "refuses events (the broker says 'Not authorized')" in messages[1]
+
+
+@pytest.mark.parametrize("refusal", [b"", bytes([0x20, 2, 0, 1])], ids=["hangs up", "says so"])
+def test_a_broker_that_knows_no_mqtt_5_is_spoken_to_in_the_older_version(refusal):
+    pytest.importorskip("paho.mqtt")
+    versions = []
+
+    def serve():
+        for _ in range(2):
+            with server.accept()[0] as connection:
+                versions.append(connection.recv(4096)[8])
+                if versions[-1] == 5:
+                    connection.sendall(refusal)
+                    continue
+                connection.sendall(bytes([0x20, 2, 0, 0]))
+                for number in (1, 2):  # The receipts for the snapshot and for the event.
+                    connection.recv(4096)
+                    connection.sendall(bytes([0x40, 2, 0, number]))
+
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        threading.Thread(target=serve, daemon=True).start()
+        with mqtt(f"mqtt://127.0.0.1:{server.getsockname()[1]}") as send:
+            send(FRAME, happening())
+    assert (versions, send.sent, send.lost_snapshots) == ([5, 4], 1, 0)
 
 
 def test_mqtt_events_wait_for_a_broker_that_starts_later(messages):

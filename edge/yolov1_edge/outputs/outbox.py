@@ -35,6 +35,10 @@ class Refused(Undelivered):
     """The receiver will never take this event, so it is not sent again."""
 
 
+class SnapshotRefused(Undelivered):
+    """The receiver did not take the picture, so the event is sent again without it."""
+
+
 @dataclass
 class Letter:
     record: dict[str, Any]
@@ -52,7 +56,7 @@ class Outbox:
         self.receiver, self._send = receiver, send
         self.sent = self.lost = self.lost_snapshots = 0
         self._waiting: deque[Letter] = deque()
-        self._sending = False
+        self._sending = self._has_refused_snapshot = False
         self._changed = threading.Condition()
         self._closing = threading.Event()
         self._trouble = ""  # Why the last attempt failed, so that one cause is reported once.
@@ -86,7 +90,7 @@ class Outbox:
             if self.lost:
                 log.warning("%d of %d events did not reach %s.", self.lost, self.lost + self.sent, self.receiver)
             if self.lost_snapshots and self.sent:
-                log.warning("%d events waited too long for %s to keep a snapshot.", self.lost_snapshots, self.receiver)
+                log.warning("%d snapshots did not reach %s.", self.lost_snapshots, self.receiver)
 
     def _make_room(self) -> None:
         if len(self._waiting) > MAX_SNAPSHOTS and self._waiting[-MAX_SNAPSHOTS - 1].snapshot:
@@ -117,8 +121,16 @@ class Outbox:
         letter.record["lost"] = self.lost
         try:
             self._send(letter)
+        except SnapshotRefused as error:
+            with self._changed:
+                letter.snapshot = None
+                self.lost_snapshots += 1
+            if not self._has_refused_snapshot:
+                log.warning("%s did not take a snapshot (%s). Such events go without one.", self.receiver, error)
+            self._has_refused_snapshot = True
+            return self._attempt(letter)
         except Refused as error:
-            self._report(f"{self.receiver} refuses events ({error}). Check the address and its login.")
+            self._report(f"{self.receiver} refuses events ({error}). Check the address, and what its login may do.")
             delivered = False
         except (Undelivered, OSError) as error:
             cause = getattr(error, "strerror", None) or error

@@ -10,8 +10,9 @@ from string import punctuation
 from urllib.parse import quote, unquote
 
 from yolov1_edge.outputs import outbox
-from yolov1_edge.outputs.outbox import Letter, Outbox, Refused, Undelivered, receiver_address
+from yolov1_edge.outputs.outbox import Letter, Outbox, Refused, SnapshotRefused, Undelivered, receiver_address
 
+_TOO_LARGE = 413
 _TRY_LATER = (408, 429)  # Besides the server's own errors, from 500.
 
 
@@ -38,6 +39,8 @@ def webhook(address: str) -> Outbox:
                 status = connection.getresponse().status
         except HTTPException:  # Its text may quote the address.
             raise Undelivered("it gave no HTTP answer") from None
+        if status == _TOO_LARGE and snapshot:
+            raise SnapshotRefused(f"HTTP status {status}, too large")
         if status >= 300:
             raise (Undelivered if status >= 500 or status in _TRY_LATER else Refused)(f"HTTP status {status}")
 
