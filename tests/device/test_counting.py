@@ -46,6 +46,26 @@ def test_crossings(frames, going_in, going_out):
     assert sum("crossed" in event for event in events(results)) == going_in + going_out
 
 
+@pytest.mark.parametrize(
+    ("before", "after", "crossings"),
+    [
+        (walk(380, 460), walk(540, 700, height=160), ["person #2 crossed door going in"]),
+        (walk(380, 460), walk(640, 380, height=160), ["person #2 crossed door going out"]),
+        (walk(380, 460), walk(540, 700, height=160, name="dog"), []),
+        (walk(380, 460), walk(700, 900, height=160), []),
+        (walk(460, 380), walk(540, 700, height=160), []),
+        (walk(380, 460, y=50), walk(540, 700, y=50, height=160), []),
+        (walk(380, 540), walk(470, 300, height=160), ["person #1 crossed door going in"]),
+    ],
+    ids=["goes on", "comes towards it", "another class", "far beyond", "was leaving", "past the end", "had crossed"],
+)
+def test_a_track_that_ends_before_the_line_and_one_that_begins_beyond_it_are_one_crossing(before, after, crossings):
+    """The second's boxes are too tall for the tracker to take it for the first."""
+    results = play(before + [[]] * 3 + after + GONE, [DOOR])
+    assert [event for event in events(results) if "appeared" not in event] == crossings
+    assert "#2 appeared" in str(events(results))
+
+
 def test_downward_is_in_for_a_line_from_left_to_right_and_classes_are_counted_apart():
     frames = [[box(200, y, name="cat"), box(600, y, name="cat"), box(800, 500 - y)] for y in range(100, 400, 10)]
     last = play(frames, [Line("gate", (0, 0.5), (1, 0.5))])[-1]
