@@ -19,8 +19,8 @@ def ids(results):
 
 def test_the_filter_agrees_with_the_textbook_s_matrices():
     """In units of the box's size, 20 pixels. One step of half a second, a measurement, and another step."""
-    step, push = np.array([[1, 0.5], [0, 1]]), 0.06 * np.array([[0.5**3 / 3, 0.5**2 / 2], [0.5**2 / 2, 0.5]])
-    covariance = step @ np.diag([0.007, 4.0]) @ step.T + push + np.diag([0.005 * 0.5, 0])
+    step, push = np.array([[1, 0.5], [0, 1]]), 0.08 * np.array([[0.5**3 / 3, 0.5**2 / 2], [0.5**2 / 2, 0.5]])
+    covariance = step @ np.diag([0.007, 3.0]) @ step.T + push + np.diag([0.005 * 0.5, 0])
     gain = covariance[:, 0] / (covariance[0, 0] + 0.007)
     motion = Motion([0, 0, 20, 20], SIZE_WH)
     motion.predict(0.5)
@@ -101,12 +101,25 @@ def test_turning_on_the_light_changes_no_id():
     assert found.tracker_id.tolist() == [1]
 
 
+@pytest.mark.parametrize(("neighbours", "shown"), [([], 1), ([box(380)], 0)])
+def test_a_faint_object_that_changes_colour_keeps_its_id_only_where_no_other_is_near(neighbours, shown):
+    tracker, results = Tracker(0.3), []
+    for number in range(22):
+        pixels = np.full((500, 1000, 3), 100, np.uint8)
+        pixels[:, :350] = 150 if number >= 20 else 100
+        boxes = [box(300, score=0.2 if number >= 20 else 0.9), *neighbours]
+        results.append(tracker.update(detections(boxes), number / 5, pixels))
+    assert results[-1].tracker_id.tolist().count(1) == shown
+
+
 def test_colours_by_hand():
     pixels = np.zeros((100, 10, 3), np.uint8)
     pixels[:50] = 96
     pixels[50:, :, 0] = 144  # Its brightness is 48, and its channels are 96, -48 and -48 from that.
     expected = [2, 2, 2] * 2 + [(48 + 5 * 96) / 48, (48 - 5 * 48) / 48, (48 - 5 * 48) / 48] * 2
-    np.testing.assert_allclose(box_colours(pixels, np.array([[0.0, 0, 10, 100]])), [expected], atol=1e-4)
+    view_of_bgr = pixels[..., ::-1].copy()[..., ::-1]
+    for picture in (pixels, view_of_bgr):
+        np.testing.assert_allclose(box_colours(picture, np.array([[0.0, 0, 10, 100]])), [expected], atol=1e-4)
 
 
 def test_the_class_is_voted_and_two_guesses_are_one_object():

@@ -6,7 +6,7 @@ import numpy as np
 
 _BANDS, _ROWS_A_BAND = 4, 2
 NO_COLOURS = [0.0] * (3 * _BANDS)
-_DOWN = np.linspace(0.15, 0.85, _BANDS * _ROWS_A_BAND)
+_DOWN = np.linspace(0.18, 0.8, _BANDS * _ROWS_A_BAND)
 _ACROSS = np.linspace(0.3, 0.7, 4)  # A box's sides are mostly background.
 _HUE_WEIGHT = 5  # Shadows change the brightness more than the hue.
 _USUAL_CHANGE = 48  # In levels of 255, between two frames of one object.
@@ -21,7 +21,7 @@ def _matrices() -> tuple[np.ndarray, np.ndarray]:
     band_means = np.repeat(np.eye(_BANDS), points_a_band, axis=0) / points_a_band
     brightness = np.full((3, 3), 1 / 3)
     weighted = (brightness + _HUE_WEIGHT * (np.eye(3) - brightness)) / _USUAL_CHANGE
-    return to_points, np.kron(band_means, weighted).astype(np.float32)
+    return to_points.astype(np.float32), np.kron(band_means, weighted).astype(np.float32)
 
 
 _TO_POINTS, _TO_BANDS = _matrices()
@@ -30,7 +30,11 @@ _TO_POINTS, _TO_BANDS = _matrices()
 def box_colours(pixels: np.ndarray, xyxy: np.ndarray) -> np.ndarray:
     """Return (n, 12): the mean colours of four bands from each box's top to its bottom."""
     points = xyxy.dot(_TO_POINTS).astype(np.intp)
-    rows = points[:, : len(_DOWN), None] % pixels.shape[0]  # A caller's own boxes may reach beyond the frame.
-    columns = points[:, None, len(_DOWN) :] % pixels.shape[1]
-    samples = pixels[rows, columns]
+    rows, columns = points[:, : len(_DOWN), None], points[:, None, len(_DOWN) :]
+    height, width, _ = pixels.shape
+    # A caller's own boxes may reach beyond the frame. Either way, they then get some pixel of it.
+    if pixels.flags.c_contiguous:  # This is several times faster.
+        samples = pixels.reshape(-1, 3).take(rows * width + columns, axis=0, mode="clip")
+    else:
+        samples = pixels[rows % height, columns % width]
     return samples.reshape(len(xyxy), len(_TO_BANDS)).astype(np.float32).dot(_TO_BANDS)

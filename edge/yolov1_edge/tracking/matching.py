@@ -12,16 +12,19 @@ from yolov1_edge.tracking.tracklet import Sighting, Track
 
 # A pair's cost is its squared distance, in standard deviations of position, size and colour.
 _HIGHEST_COST = 8.0
-_HIGHEST_COST_OF_WEAK_BOX = 6.0
+_HIGHEST_COST_OF_WEAK_BOX = 6.5
 _COST_OF_ANOTHER_CLASS = 2.0
+_LONER_ROOM = 1.5  # A track is a loner if no matched box is within this many of its widths.
+_HIGHEST_COST_OF_LONER = 10.0
+_LONER_COLOUR_WEIGHT = 0.3
 # These only decide who chooses first: confirmed tracks before new ones, and strong boxes before weak ones.
 _NEW_TRACK_WAITS = 4.0
-_LOST_TRACK_WAITS_A_SECOND = 1.5
-_WEAK_BOX_WAITS = 1.0
+_LOST_TRACK_WAITS_A_SECOND = 1.2
+_WEAK_BOX_WAITS = 1.5
 # Overlaps, as intersection over union.
 _SECOND_GUESS_OVERLAP = 0.6  # Two boxes of different classes that overlap this much are two guesses at one object.
 _SECOND_BOX_OVERLAP = 0.43  # A doubtful box that overlaps a matched one this much shows the same object.
-_NEW_OBJECT_OVERLAP = 0.3  # A box must overlap the others less than this to start a track.
+_NEW_OBJECT_OVERLAP = 0.22  # A box must overlap the others less than this to start a track.
 _SWERVED_OVERLAP = 0.4  # With its last box, for a track to take a box that does not fit its prediction.
 _HIDDEN_SHARE = 0.47  # A track is behind another object if that one's box covers this much of it.
 
@@ -47,6 +50,30 @@ class Matching:
                     self.owners[position] = waiting.pop(number)
         return list(waiting.values())
 
+    def pair_loners(self, tracks: list[Track]) -> list[Track]:
+        """Be more lenient where nothing is near that could hide an object or be mistaken for it.
+
+        A small object's box takes in much background, so its colours change as it moves. Returns the tracks left over.
+        """
+        free = [(position, each) for position, each in enumerate(self.sightings) if position not in self.owners]
+        pairs = []
+        for number, track in enumerate(tracks):
+            motion = track.motion
+            reach = math.sqrt(_HIGHEST_COST_OF_LONER * motion.x_spread)
+            for position, (x, box, _, class_id, colours) in free:
+                if -reach < x - motion.x < reach and class_id in track.votes:
+                    cost = _LONER_COLOUR_WEIGHT * math.dist(colours, track.colours) ** 2 / track.colour_spread
+                    cost += motion.surprise(box, _HIGHEST_COST_OF_LONER - cost)
+                    if cost < _HIGHEST_COST_OF_LONER and self._is_alone(motion.box):
+                        pairs.append((cost, number, position))
+        if not pairs:
+            return tracks
+        waiting = dict(enumerate(tracks))
+        for _, number, position in sorted(pairs):
+            if number in waiting and position not in self.owners and not self._repeats_another(position, 0):
+                self.owners[position] = waiting.pop(number)
+        return list(waiting.values())
+
     def leftovers(self) -> list[int]:
         """Return the positions of the strong sightings that have no track, best first."""
         free = [
@@ -61,21 +88,21 @@ class Matching:
 
     def hides(self, box: Box) -> bool:
         least = _HIDDEN_SHARE * _area(box)
-        return any(_shared_area(box, other.box) > least for other in self._matched_near(box))
+        return any(_shared_area(box, other.box) > least for other in self._matched_touching(box))
 
     def _possible_pairs(self, tracks: Sequence[Track], now: float) -> list[tuple[float, int, int]]:
         """Return each pair's turn, the track's number and the sighting's position."""
-        pairs = []
+        pairs, centres = [], self._centres
         for number, track in enumerate(tracks):
             motion = track.motion
             wait = _NEW_TRACK_WAITS if track.id == NO_ID else _LOST_TRACK_WAITS_A_SECOND * (now - track.last_seen)
             reach = math.sqrt(_HIGHEST_COST * motion.x_spread)
-            for position in self._between(motion.x - reach, motion.x + reach):
+            for position in range(bisect_left(centres, motion.x - reach), bisect_right(centres, motion.x + reach)):
                 _, box, score, class_id, colours = self.sightings[position]
-                cost = math.dist(colours, track.colours) ** 2
+                cost = math.dist(colours, track.colours) ** 2 / track.colour_spread
                 if cost > _HIGHEST_COST:  # This is the quicker part, and it rules out most neighbours.
                     continue
-                cost += motion.surprise(box)
+                cost += motion.surprise(box, _HIGHEST_COST - cost)
                 if class_id != track.class_id:
                     cost += _COST_OF_ANOTHER_CLASS
                 if score >= self._conf:
@@ -87,15 +114,26 @@ class Matching:
 
     def _repeats_another(self, position: int, overlap: float) -> bool:
         _, box, _, class_id, _ = self.sightings[position]
-        return any(other.class_id == class_id and iou(box, other.box) > overlap for other in self._matched_near(box))
+        for other in self._matched_touching(box):
+            if other.class_id == class_id and iou(box, other.box) > overlap:
+                return True
+        return False
 
-    def _matched_near(self, box: Box) -> list[Sighting]:
-        nearby = self._between(box[0] - self._widest / 2, box[2] + self._widest / 2)
-        return [self.sightings[position] for position in nearby if position in self.owners]
+    def _is_alone(self, box: Box) -> bool:
+        room = _LONER_ROOM * (box[2] - box[0])
+        return not self._matched_touching((box[0] - room, box[1], box[2] + room, box[3]))
 
-    def _between(self, low: float, high: float) -> range:
-        """Return the positions of the sightings whose centre is in this range."""
-        return range(bisect_left(self._centres, low), bisect_right(self._centres, high))
+    def _matched_touching(self, box: Box) -> list[Sighting]:
+        """Return the sightings that have a track and overlap `box` at all."""
+        left, top, right, bottom = box
+        touching, centres, reach = [], self._centres, self._widest * 0.5
+        for position in range(bisect_left(centres, left - reach), bisect_right(centres, right + reach)):
+            if position in self.owners:
+                other = self.sightings[position]
+                other_left, other_top, other_right, other_bottom = other.box
+                if other_left < right and left < other_right and other_top < bottom and top < other_bottom:
+                    touching.append(other)
+        return touching
 
 
 def _without_second_guesses(sightings: list[Sighting]) -> list[Sighting]:
@@ -127,10 +165,12 @@ def iou(first: Box, second: Box) -> float:
 
 
 def _shared_area(first: Box, second: Box) -> float:
-    if first[0] >= second[2] or second[0] >= first[2] or first[1] >= second[3] or second[1] >= first[3]:
-        return 0.0
-    width = min(first[2], second[2]) - max(first[0], second[0])
-    return width * (min(first[3], second[3]) - max(first[1], second[1]))
+    left, top, right, bottom = first
+    other_left, other_top, other_right, other_bottom = second
+    # These conditionals are min and max, whose calls would take most of the time.
+    width = (right if right < other_right else other_right) - (left if left > other_left else other_left)
+    height = (bottom if bottom < other_bottom else other_bottom) - (top if top > other_top else other_top)
+    return width * height if width > 0 and height > 0 else 0.0
 
 
 def _area(box: Box) -> float:

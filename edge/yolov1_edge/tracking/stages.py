@@ -42,6 +42,8 @@ def track(
     numbers = _numbers_in_folders(sources)
     if fps is None and len(numbers) > 1:
         log.info("Taking the images as %g frames a second. If they are not, give --fps.", DEFAULT_FPS)
+    if fps is not None and not numbers:
+        log.warning("--fps is only for images, so it is ignored. Videos and cameras give each frame's time themselves.")
     rate = fps or DEFAULT_FPS
     trackers: dict[str, Tracker] = defaultdict(lambda: Tracker(detector.conf))
     with closing(detector.with_conf(WEAK_SHARE * detector.conf).stream(sources, on_error)) as stream:

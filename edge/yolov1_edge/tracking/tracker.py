@@ -20,7 +20,7 @@ _CONFIRMING_SCORE, _CONFIRMING_SCORE_WHEN_YOUNG = 2.0, 2.6
 _YOUNG_SECONDS = 0.25
 # How long a track waits for its next box.
 _NEW_SECONDS = 0.3
-_LOST_SECONDS = 1.7
+_LOST_SECONDS = 2.5
 _RESTING_SECONDS = 10.0  # At most; an object at rest is waited for as long as it had rested.
 _HIDDEN_SECONDS = 0.6  # How long a track that is behind another object is still reported.
 _HIDDEN_SHARE_OF_AGE = 0.65
@@ -52,7 +52,7 @@ class Tracker:
         now = self._now
 
         matching = Matching(self._sightings(found, pixels), self.conf)
-        unmatched = matching.pair(self._tracks, now)
+        unmatched = matching.pair_loners(matching.pair(self._tracks, now))
         for position, track in matching.owners.items():
             track.add(matching.sightings[position], now)
         # Of these tracks, the last box still says where the object is.
@@ -75,8 +75,8 @@ class Tracker:
             return
         step = self._step = max(seconds - previous_seconds, _SHORTEST_STEP)
         self._now += step
-        # However slow the source, a new track gets one more frame, and a confirmed one three.
-        new_seconds, lost_seconds = max(_NEW_SECONDS, 1.5 * usual_step), max(_LOST_SECONDS, 3.5 * usual_step)
+        # However slow the source, a new track gets one more frame, and a confirmed one six.
+        new_seconds, lost_seconds = max(_NEW_SECONDS, 1.5 * usual_step), max(_LOST_SECONDS, 6.5 * usual_step)
         kept = []
         for track in self._tracks:
             unseen = self._now - track.last_seen
@@ -96,7 +96,7 @@ class Tracker:
         lowest = WEAK_SHARE * self.conf
         rows = zip(found.xyxy.tolist(), found.confidence.tolist(), found.class_id.tolist(), colours)
         return [
-            Sighting((box[0] + box[2]) / 2, box, score, class_id, colour)
+            Sighting((box[0] + box[2]) * 0.5, box, score, class_id, colour)
             for box, score, class_id, colour in rows
             if score >= lowest and box[2] > box[0] and box[3] > box[1]
         ]

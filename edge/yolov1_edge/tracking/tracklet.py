@@ -7,7 +7,9 @@ from typing import NamedTuple
 from yolov1_edge.detections import NO_ID
 from yolov1_edge.tracking.motion import Box, Motion
 
-_COLOUR_SECONDS = 1.7  # How long a track's colours take to follow a change.
+_COLOUR_SECONDS = 2.5  # How long a track's colours take to follow a change.
+# The variance of the next box's colours. A track's own colours are a mean, which is unsure while it has few boxes.
+_COLOUR_SPREAD, _COLOUR_SPREAD_OF_ONE_BOX = 0.75, 2.0
 _RESTING_REACH = 0.5  # An object is at rest while it stays within this share of its size.
 
 
@@ -31,6 +33,7 @@ class Track:
         self.votes = {sighting.class_id: sighting.score}  # The sum of the scores for each class.
         self._resting_place = self.motion.x, self.motion.y
         self._sightings = 1
+        self.colour_spread = _COLOUR_SPREAD + _COLOUR_SPREAD_OF_ONE_BOX
 
     @property
     def rested_seconds(self) -> float:
@@ -47,8 +50,9 @@ class Track:
             self.class_id = class_id
 
         self._sightings += 1
+        self.colour_spread = _COLOUR_SPREAD + _COLOUR_SPREAD_OF_ONE_BOX / self._sightings
         seconds = now - self.last_seen
-        share = max(1 / self._sightings, min(0.3, seconds / _COLOUR_SECONDS))
+        share = max(1 / self._sightings, min(0.2, seconds / _COLOUR_SECONDS))
         self.colours = [old + share * (new - old) for old, new in zip(self.colours, colours)]
 
         x, y = self._resting_place
