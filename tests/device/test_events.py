@@ -322,3 +322,9 @@ def test_a_full_disk_loses_the_clip_and_detection_goes_on(monkeypatch, messages)
     monkeypatch.setattr(files.shutil, "disk_usage", lambda _: shutil._ntuple_diskusage(10**10, 10**10, 0))
     assert record([happening(), QUIET, QUIET], arrived=0.0) == {}
     assert ["nearly full" in message for message in messages] == [True]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_an_event_that_finds_no_room_is_an_error_that_names_the_file():
+    with pytest.raises(InputError, match=r"/dev/full \(No space"), event_file("/dev/full") as write:
+        write(FRAME, happening())

@@ -37,11 +37,16 @@ def event_file(path: str | os.PathLike[str]) -> Iterator[EventOutput]:
     path.parent.mkdir(parents=True, exist_ok=True)
     ending = _missing_ending(path)
     with path.open("ab", buffering=0) as file:
-        file.write(ending)
+        if ending:
+            file.write(ending)
 
         def write(frame: Frame, found: Tracked) -> None:
-            if found.events:
+            if not found.events:
+                return
+            try:
                 file.write("".join(json.dumps(record) + "\n" for record in event_records(frame, found)).encode())
+            except OSError as error:
+                raise InputError(f"Cannot add an event to {path} ({error.strerror}). Check the free space.") from error
 
         yield write
 
