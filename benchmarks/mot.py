@@ -50,3 +50,14 @@ def score(truth: Sequence[Objects], results: Sequence[Objects]) -> dict[str, flo
     idf1 = Identity({"PRINT_CONFIG": False}).eval_sequence(data)["IDF1"]
     hota = HOTA().eval_sequence(data)["HOTA"].mean()
     return {"IDF1": round(100 * float(idf1), 1), "HOTA": round(100 * float(hota), 1)}
+
+
+def true_crossings(truth: Sequence[Objects], x: float) -> tuple[int, int]:
+    """Return how often a true box's centre passes the column `x` to the left, and how often to the right."""
+    was_left: dict[int, bool] = {}
+    moves = []
+    for xyxy, ids in truth:
+        for id_, is_left in zip(ids.tolist(), (xyxy[:, 0::2].mean(axis=1) < x).tolist()):
+            moves.append((was_left.get(id_, is_left), is_left))
+            was_left[id_] = is_left
+    return moves.count((False, True)), moves.count((True, False))

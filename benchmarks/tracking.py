@@ -1,21 +1,21 @@
 """Our tracker beside ByteTrack and OC-SORT from Roboflow's `trackers`: scores, line counts, time and memory.
 
 pip install --no-deps trackers trackeval
-python benchmarks/tracking.py MOT15/train/TUD-Campus MOT15/train/TUD-Stadtmitte
+python benchmarks/tracking.py MOT15/train/{PETS09-S2L1,TUD-Campus,TUD-Stadtmitte}
 
-Our tracker runs with its defaults, which were tuned on TUD-Stadtmitte. The peers get the same boxes and try a grid of
-thresholds. "best" is their highest score on that very sequence, rate and metric; "tuned" uses what was best on the
-tuning sequence.
+Our tracker runs with its defaults. They were tuned on TUD-Stadtmitte, as it is and mirrored, shrunk and played at other
+speeds. The peers get the same boxes and try a grid of settings. "best" is their highest score on that very sequence,
+rate and metric; "tuned" uses what was best on TUD-Stadtmitte.
 """
 
 from __future__ import annotations
 
 import argparse
-import gc
 import logging
+import mmap
+import os
 import socket
 import time
-import tracemalloc
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -23,26 +23,32 @@ from typing import Any, Callable, Iterable, NamedTuple, Sequence
 
 import numpy as np
 import supervision as sv
-from mot import Objects, Video, read_video, score
+from mot import Objects, Video, read_video, score, true_crossings
 from results import save_results
 from trackers import ByteTrackTracker, OCSORTTracker
 
 from yolov1_edge import Detections, Detector, Frame
 from yolov1_edge.images import read_image
+from yolov1_edge.outputs.events import event_file
+from yolov1_edge.outputs.mqtt import mqtt
 from yolov1_edge.outputs.webhook import webhook
 from yolov1_edge.tracking import Counter, Line, Tracked, Tracker, Zone
 from yolov1_edge.tracking.tracker import WEAK_SHARE
 from yolov1_tf.cli.options import print_table
 
 TUNED_ON = "TUD-Stadtmitte"
+_PAVEMENT = slice(60, 380)  # The rows of its frames that have people in them.
 STEPS = {"every frame": 1, "1 frame in 3": 3}
 METRICS = ("IDF1", "HOTA")
 LINES = [Line(f"x={x}", (x, 0), (x, 1)) for x in (0.25, 0.5, 0.75)]
 DOOR_AND_YARD = (LINES[1], Zone("yard", [(0, 0.3), (0.6, 0.3), (0.6, 1), (0, 1)]))
-_GRID = [
-    {"high_conf_det_threshold": high, "minimum_iou_threshold": overlap, "minimum_consecutive_frames": frames}
-    for high, overlap, frames in product((0.15, 0.25, 0.35, 0.45, 0.55, 0.65), (0.1, 0.3), (1, 3))
-]
+_CHOICES = {
+    "high_conf_det_threshold": (0.15, 0.25, 0.35, 0.45, 0.55, 0.65),
+    "minimum_iou_threshold": (0.1, 0.3),
+    "minimum_consecutive_frames": (1, 3),
+    "lost_track_buffer": (30, 75),
+}
+_GRID = [dict(zip(_CHOICES, values)) for values in product(*_CHOICES.values())]
 PEERS: dict[str, list[Callable[..., Any]]] = {
     "ByteTrack": [
         partial(ByteTrackTracker, track_activation_threshold=settings["high_conf_det_threshold"] + more, **settings)
@@ -86,17 +92,6 @@ def with_ids(results: Iterable[Any]) -> list[Objects]:
     return [Objects(each.xyxy[each.tracker_id >= 0], each.tracker_id[each.tracker_id >= 0]) for each in results]
 
 
-def true_tracks(truth: Sequence[Objects], shots: Sequence[Shot]) -> list[Tracked]:
-    """Put the true tracks in the form that a `Counter` takes, so that both sides mean the same by a crossing."""
-    first_boxes: dict[int, list[float]] = {}
-    tracked = []
-    for (xyxy, ids), shot in zip(truth, shots):
-        first_boxes = {id_: first_boxes.get(id_, box) for id_, box in zip(ids.tolist(), xyxy.tolist())}
-        parts = xyxy, np.ones(len(ids)), np.zeros(len(ids), int), ("person",), shot.found.size_wh
-        tracked.append(Tracked(*parts, tracker_id=ids, seconds=shot.seconds, first_boxes=first_boxes))
-    return tracked
-
-
 def line_counts(tracked: Sequence[Tracked]) -> list[int]:
     """Return each line's count in, and then its count out."""
     counter = Counter(LINES)
@@ -124,7 +119,9 @@ def compare(conf: float, video: Video, shots: Sequence[Shot], step: int) -> dict
         "ours": score(truth, with_ids(tracked)),
         "grids": grids,
         "counts": line_counts(tracked),
-        "true counts": line_counts(true_tracks(truth, shots)),
+        "true counts": [
+            number for line in LINES for number in true_crossings(truth, line.start[0] * shots[0].found.size_wh[0])
+        ],
     }
 
 
@@ -132,25 +129,29 @@ def best_setting(grid: Sequence[dict[str, float]]) -> int:
     return max(range(len(grid)), key=lambda position: sum(grid[position].values()))
 
 
-def cost_in_a_frame(model: str, all_shots: Iterable[Sequence[Shot]]) -> dict[str, float]:
-    """Time detection with and without tracking, in turn, on the 50 frames that show nearest to 10 objects."""
+def cost_in_a_frame(model: str, street: Sequence[Shot]) -> dict[str, float]:
+    """Time detection with and without tracking, in turn, on the 100 frames that show nearest to 10 objects.
+
+    The street has too few people, so the second half of its video is put under the first.
+    """
     detector = Detector(model, threads=1)
     weak = detector.with_conf(WEAK_SHARE * detector.conf)
     rows = []
-    for shots in all_shots:
+    for _ in range(4):
         tracker, counter = Tracker(detector.conf), Counter(DOOR_AND_YARD)
-        for shot in shots:
-            pixels = shot.pixels.copy()  # Each side gets a frame that has just been written, as a camera's has.
+        for upper, lower in zip(street, street[len(street) // 2 :]):
+            halves = upper.pixels[_PAVEMENT], lower.pixels[_PAVEMENT]
+            pixels = np.vstack(halves)  # Each side gets a frame that has just been written, as a camera's has.
             start = time.perf_counter()
             detector(pixels)
             alone = time.perf_counter() - start
-            pixels = shot.pixels.copy()
+            pixels = np.vstack(halves)
             start = time.perf_counter()
-            found = tracker.update(weak(pixels), shot.seconds, pixels)
+            found = tracker.update(weak(pixels), upper.seconds, pixels)
             tracked = time.perf_counter()
             counter.update(found)
             rows.append((len(found), alone, tracked - start, time.perf_counter() - start))
-    objects, plain, with_tracks, with_counts = np.array(sorted(rows, key=lambda row: abs(row[0] - 10))[:50]).T
+    objects, plain, with_tracks, with_counts = np.array(sorted(rows, key=lambda row: abs(row[0] - 10))[:100]).T
     return {
         "objects": round(float(objects.mean()), 1),
         "ms without tracking": round(1000 * float(np.median(plain)), 3),
@@ -160,14 +161,15 @@ def cost_in_a_frame(model: str, all_shots: Iterable[Sequence[Shot]]) -> dict[str
 
 
 def memory(frames: int = 100_000) -> dict[str, int]:
-    """Return Python's memory in kB along a stream in which objects come and go, and every event fails to be sent."""
+    """Return the process's resident kB along a stream in which objects come and go, and both receivers are down."""
     logging.getLogger("yolov1_edge").setLevel(logging.ERROR)
-    tracker, counter, pixels = Tracker(0.3), Counter(DOOR_AND_YARD), np.zeros((120, 160, 3), np.uint8)
+    tracker, counter = Tracker(0.3), Counter(DOOR_AND_YARD)
+    pixels = np.random.default_rng(0).integers(100, 130, (120, 160, 3), np.uint8)
     sizes = {}
-    tracemalloc.start()
     with socket.socket() as nobody:
         nobody.bind(("127.0.0.1", 0))  # It never listens, so each connection is refused.
-        with webhook(f"http://127.0.0.1:{nobody.getsockname()[1]}") as send:
+        host = f"127.0.0.1:{nobody.getsockname()[1]}"
+        with webhook(f"http://{host}") as post, mqtt(f"mqtt://{host}") as publish, event_file(os.devnull) as write:
             for number in range(1, frames + 1):
                 lefts = (number + 50 * np.arange(3)) % 150  # Three objects cross the frame, each every six seconds.
                 xyxy = np.array(
@@ -175,12 +177,13 @@ def memory(frames: int = 100_000) -> dict[str, int]:
                 )
                 found = Detections(xyxy, np.full(3, 0.9), np.zeros(3, int), ("person",), (160, 120))
                 frame = Frame("camera 0", pixels, number, number / 25)
-                send(frame, counter.update(tracker.update(found, frame.seconds, pixels)))
+                counted = counter.update(tracker.update(found, frame.seconds, pixels))
+                for output in (post, publish, write):
+                    output(frame, counted)
                 if number % (frames // 5) == 0:
-                    gc.collect()
-                    sizes[f"kB at frame {number}"] = tracemalloc.get_traced_memory()[0] // 1000
-    tracemalloc.stop()
-    return {**sizes, "events lost": send.lost}
+                    pages = int(Path("/proc/self/statm").read_text().split()[1])
+                    sizes[f"kB at frame {number}"] = pages * mmap.PAGESIZE // 1000
+    return {**sizes, "tracks": max(counted.first_boxes), "events lost by each receiver": post.lost}
 
 
 def scores_and_counts(conf: float, videos: Sequence[Video], shots: dict[str, list[Shot]]) -> list[dict[str, Any]]:
@@ -216,33 +219,39 @@ def speed(model: str, conf: float, videos: Sequence[Video], shots: dict[str, lis
         figures[f"microseconds a frame, {video.name}"] = microseconds(
             {"ours": partial(run_ours, conf, shots[video.name]), **runs}
         )
-    figures["a frame with 10 objects"] = cost_in_a_frame(model, shots.values())
+    figures["a frame with 10 objects"] = cost_in_a_frame(model, shots[TUNED_ON])
     return figures
 
 
+def report(name: str, figures: dict[str, Any]) -> None:
+    print(*(f"{key}: {figure}" for key, figure in figures.items()), sep="\n", flush=True)
+    save_results(name, figures)
+
+
 def main() -> None:
-    parts = ["scores", "speed", "memory"]
+    parts = ["memory", "speed", "scores"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sequences", nargs="+", type=Path, help="MOT15 folders, each with img1/ and gt/gt.txt")
     parser.add_argument("--model", default="edge-s")
-    parser.add_argument("--only", choices=parts, help="run one part, and save nothing")
+    parser.add_argument("--tile", type=int, metavar="PIXELS")
+    parser.add_argument("--only", choices=parts, help="run one part")
     args = parser.parse_args()
     parts = [args.only] if args.only else parts
+    if "speed" in parts and TUNED_ON not in [folder.name for folder in args.sequences]:
+        parser.error(f"The timings need {TUNED_ON}.")
 
-    detector = Detector(args.model, classes=["person"], threads=1)
+    if "memory" in parts:  # This goes first, or a leak could hide in the room that the other parts have freed.
+        report("tracking-memory", memory())
+    if parts == ["memory"]:
+        return
+    detector = Detector(args.model, classes=["person"], threads=1, tile=args.tile)
     videos = [read_video(folder) for folder in args.sequences]
     shots = {video.name: detect(detector, video) for video in videos}
-    figures: dict[str, Any] = {"model": args.model, "conf": detector.conf}
+    name = Path(args.model).stem + (f"-tile-{args.tile}" if args.tile else "")
     if "speed" in parts:
-        figures.update(speed(args.model, detector.conf, videos, shots))
-    if "memory" in parts:
-        figures["memory"] = memory()
-    for name, figure in figures.items():
-        print(f"{name}: {figure}", flush=True)
+        report(f"tracking-speed-{name}", speed(args.model, detector.conf, videos, shots))
     if "scores" in parts:
-        figures["sequences"] = scores_and_counts(detector.conf, videos, shots)
-    if not args.only:
-        save_results("tracking", figures)
+        save_results(f"tracking-scores-{name}", scores_and_counts(detector.conf, videos, shots))
 
 
 if __name__ == "__main__":
