@@ -416,6 +416,13 @@ def test_a_held_out_slice_keeps_near_duplicates_on_one_side(seed):
     assert [record.path.name for record in again.records] == [record.path.name for record in validation.records]
 
 
+def test_the_only_example_of_a_class_is_never_held_out():
+    for number in range(4):
+        make({f"{number}.jpg": number, f"{number}.xml": XML if number else XML.replace("猫", "rare")})
+    draws = [split_for_training(open_catalogs("data"), None, None, seed) for seed in range(12)]
+    assert {record.path.stem for draw in draws for record in draw.validation.records} == {"1", "2", "3"}
+
+
 def test_edited_copies_are_near_duplicates_but_a_fixed_cameras_scenes_are_not():
     photo = Image.open(PHOTO)
     moved = photo.copy()

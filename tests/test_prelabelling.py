@@ -27,8 +27,9 @@ def contents(root):
     return {path: path.read_bytes() for path in Path(root).rglob("*") if path.is_file()}
 
 
-def test_a_new_folder_is_a_data_set_for_each_tool():
+def test_a_new_folder_is_a_data_set_for_each_tool(caplog):
     prelabel(make({"a.jpg": 0, "day 2/b.png": 1}, "photos"), "out")
+    assert "WARNING" not in caplog.text
     dataset = read("out")
     assert objects(dataset) == {"a.jpg": [DOG, PLANE], "b.png": [DOG, PLANE]}
     assert not any(problem.kind != "skipped" for problem in dataset.problems)

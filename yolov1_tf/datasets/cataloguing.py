@@ -114,7 +114,8 @@ def _catalog(folder: Folder, scans: Sequence[Scan], in_config: Declared) -> Cata
     outside = [*folder.outside_images, *in_lists.images_outside(folder.root)]
     catalog.images = [*folder.images, *dict.fromkeys(outside)]
     account_for_unlabelled(catalog, sparse, listed)
-    catalog.readers = dict(sorted(catalog.readers.items(), key=lambda item: str(item[0])))
+    if (in_order := sorted(catalog.readers, key=str)) != list(catalog.readers):
+        catalog.readers = {image: catalog.readers[image] for image in in_order}
     assign_splits(catalog, folder, [in_config, in_lists], hinted)
 
     catalog.annotation_files = list(dict.fromkeys(entry.file for scan in scans for entry in scan.entries))

@@ -158,6 +158,7 @@ class Folder:
         self.has_annotations = False  # Whether a format that was tried earlier has found any.
         self._by_suffix: dict[str, list[Path]] = defaultdict(list)
         self._splits: dict[tuple[str, ...], str | None] = {}
+        self._file_splits: dict[Path, str | None] = {}
         self._taken: set[Path] = set()
         for path in visible_files(root) if paths is None else paths:
             self._by_suffix[path.suffix.lower()].append(path)
@@ -175,6 +176,12 @@ class Folder:
     def take(self, paths: Iterable[Path]) -> None:
         """Mark files as understood. Whatever is never taken gets named as not read."""
         self._taken.update(paths)
+
+    def split_of_file(self, file: Path) -> str | None:
+        """Return the split that an annotation file's own name gives, or else its folders."""
+        if file not in self._file_splits:
+            self._file_splits[file] = split_named(file.stem) or self.split_of(file)
+        return self._file_splits[file]
 
     def split_of(self, path: Path) -> str | None:
         """Return the split that the folders between the root and `path` name."""

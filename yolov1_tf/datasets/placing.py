@@ -5,8 +5,9 @@ from __future__ import annotations
 import itertools
 import math
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
-from typing import Iterator, NamedTuple, Sequence
+from typing import Callable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
@@ -22,9 +23,9 @@ class Placed(NamedTuple):
     """A record's parts as plain values, which pass between processes far faster than paths and arrays do."""
 
     size_wh: tuple[int, int]
-    boxes: list[Box]
+    boxes: tuple[Box, ...]
     names: tuple[str, ...]
-    difficult: list[bool]
+    difficult: tuple[bool, ...]
 
     def record(self, path: Path) -> Record:
         xyxy = np.array(self.boxes, float).reshape(-1, 4)
@@ -41,34 +42,36 @@ def place_labels(path: Path, readers: Sequence[Reader], problems: list[Problem])
     for annotation in annotations:
         placed = _usable(_in_upright_pixels(annotation, path, size_wh, turn), size_wh, problems)
         labels = _combined(labels, placed, path) if labels else placed
-    names = tuple(label.name for label in labels)
-    return Placed(size_wh, [label.xyxy for label in labels], names, [label.difficult for label in labels])
+    names, boxes, difficult, _ = zip(*labels) if labels else ((),) * 4
+    return Placed(size_wh, boxes, names, difficult)
 
 
 def _in_upright_pixels(
     annotation: Annotation, path: Path, size_wh: tuple[int, int], turn: tuple[bool, bool, bool]
-) -> Iterator[tuple[Label, Box]]:
+) -> list[Label]:
     width, height = size_wh
+    if annotation.size_wh is None:
+        return _moved(annotation.labels, lambda x0, y0, x1, y1: (x0 * width, y0 * height, x1 * width, y1 * height))
     boxes = [label.xyxy for label in annotation.labels if label.xyxy]
-    sideways = _is_sideways(annotation, boxes, path, size_wh, turn[0])
-    if annotation.size_wh and boxes and all(0 < box[2] <= 1 and 0 < box[3] <= 1 for box in boxes):
+    is_sideways = _is_sideways(annotation, boxes, path, size_wh, turn[0])
+    if boxes and all(0 < box[2] <= 1 and 0 < box[3] <= 1 for box in boxes):
         raise InputError(
             f"{annotation.labels[0].place()}: the coordinates are fractions of the image, but this format needs "
             "pixels. Multiply them by the image's width and height."
         )
-    for label in annotation.labels:
-        if not label.xyxy:
-            yield label, label.xyxy
-            continue
-        left, top, right, bottom = label.xyxy
-        if annotation.size_wh is None:
-            left, top, right, bottom = left * width, top * height, right * width, bottom * height
-        elif sideways:
-            _, mirror_x, mirror_y = turn
-            left, top, right, bottom = top, left, bottom, right
-            left, right = (width - right, width - left) if mirror_x else (left, right)
-            top, bottom = (height - bottom, height - top) if mirror_y else (top, bottom)
-        yield label, (left, top, right, bottom)
+    return _moved(annotation.labels, partial(_stood_upright, size_wh, turn)) if is_sideways else annotation.labels
+
+
+def _moved(labels: list[Label], move: Callable[..., Box]) -> list[Label]:
+    return [Label(name, box and move(*box), difficult, place) for name, box, difficult, place in labels]
+
+
+def _stood_upright(size_wh: tuple[int, int], turn: tuple[bool, bool, bool], *stored: float) -> Box:
+    (width, height), (_, mirror_x, mirror_y) = size_wh, turn
+    top, left, bottom, right = stored  # The axes swap.
+    left, right = (width - right, width - left) if mirror_x else (left, right)
+    top, bottom = (height - bottom, height - top) if mirror_y else (top, bottom)
+    return left, top, right, bottom
 
 
 def _is_sideways(annotation: Annotation, boxes: list[Box], path: Path, size_wh: tuple[int, int], swap: bool) -> bool:
@@ -88,17 +91,17 @@ def _is_sideways(annotation: Annotation, boxes: list[Box], path: Path, size_wh: 
     return not annotation.upright and (fit(*seen_wh) or not fit(*size_wh))
 
 
-def _usable(placed: Iterator[tuple[Label, Box]], size_wh: tuple[int, int], problems: list[Problem]) -> list[Label]:
+def _usable(placed: list[Label], size_wh: tuple[int, int], problems: list[Problem]) -> list[Label]:
     """Return the labels that have a box on the image, clipped to it."""
     width, height = size_wh
     labels = []
-    for label, box in placed:
+    for label in placed:
         if not label.name:
             raise InputError(f"{label.place()}: an object has no class name. Give it one.")
-        if not box:
+        if not label.xyxy:
             problems.append(Problem("box", f"{label.place()}: the '{label.name}' is a point or a line, not a box."))
             continue
-        left, top, right, bottom = box
+        left, top, right, bottom = label.xyxy
         if not math.isfinite(left + top + right + bottom):
             fault = "has a coordinate that is not a finite number"
         elif right <= left or bottom <= top:
@@ -107,8 +110,8 @@ def _usable(placed: Iterator[tuple[Label, Box]], size_wh: tuple[int, int], probl
             fault = f"lies outside the {width}×{height} image"
         else:
             if left < 0 or top < 0 or right > width or bottom > height:
-                box = max(left, 0), max(top, 0), min(right, width), min(bottom, height)
-            labels.append(Label(label.name, box, label.difficult, label.place))
+                label = label._replace(xyxy=(max(left, 0), max(top, 0), min(right, width), min(bottom, height)))
+            labels.append(label)
             continue
         problems.append(Problem("box", f"{label.place()}: the '{label.name}' box {fault}. Redraw or delete it."))
     return labels

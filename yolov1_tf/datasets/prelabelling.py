@@ -49,7 +49,7 @@ class _Writer:
     def __init__(self, folder: Path, sources: Sources, class_names: list[str]) -> None:
         self._folder = folder
         self._targets = _targets(folder, sources)
-        existing = Folder(folder)
+        existing = _already_in(folder)
         _check_images(self._targets, existing)
         has_frames = len(self._targets) < len(sources.recordings) + len(sources.cameras)
         places = [*by_folder(self._targets.values()), *[folder] * has_frames]
@@ -109,6 +109,10 @@ class _Writer:
         return self._prefixes[frame.source]
 
 
+def _already_in(folder: Path) -> Folder:
+    return Folder(folder) if folder.exists() else Folder(folder, paths=[])
+
+
 def _targets(folder: Path, sources: Sources) -> dict[Path, Path]:
     """Return each image's label file."""
     images = [recording for recording in sources.recordings if isinstance(recording, Path)]
@@ -156,7 +160,7 @@ def _class_numbers(
     """
     folder = existing.root
     if folder.parent.name == "labels":  # Its neighbours, such as labels/train, are read together with it.
-        existing = Folder(folder.parent)
+        existing = _already_in(folder.parent)
     own = list_files_in(existing)
     inside, around = ClassLists(own), ClassLists(list_files_around(folder))
 

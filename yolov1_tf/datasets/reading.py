@@ -40,6 +40,9 @@ def _collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # These two calls mark the new objects as old, so they are not searched now.
+            gc.freeze()
+            gc.unfreeze()
         if was_enabled:
             gc.enable()
 

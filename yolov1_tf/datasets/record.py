@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import unicodedata
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Callable, NamedTuple, Sequence
 
@@ -114,9 +115,12 @@ class Catalog:
 
 def class_name(written: object) -> str:
     """Spell a name one way, whichever accents and spaces its file has. Anything but text or a number is empty."""
-    if not isinstance(written, (str, int)):
-        return ""
-    name = " ".join(unicodedata.normalize("NFC", str(written)).split())
+    return _spelled(str(written)) if isinstance(written, (str, int)) else ""
+
+
+@lru_cache(maxsize=4096)
+def _spelled(written: str) -> str:
+    name = " ".join(unicodedata.normalize("NFC", written).split())
     if name.isprintable():
         return name
     return "".join(letter for letter in name if unicodedata.category(letter) not in ("Cc", "Cs")).strip()

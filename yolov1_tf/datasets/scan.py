@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Callable, Iterator, NamedTuple, Sequence
 
 from yolov1_tf.datasets.annotation import Annotation
-from yolov1_tf.datasets.folder import Folder, path_parts, shared_parts, split_named
+from yolov1_tf.datasets.folder import Folder, path_parts, shared_parts
 from yolov1_tf.datasets.record import Problem
 from yolov1_tf.parsing.text_files import read_loosely
 
@@ -45,7 +45,7 @@ def listed_entry(
 ) -> Entry:
     """Make the entry for an image that a file of many images' annotations names."""
     images = folder.image_index.find(written, file)
-    split = split or split_named(file.stem) or folder.split_of(file)
+    split = split or folder.split_of_file(file)
     if len(images) > 1 and split:  # COCO and CVAT name the split in the file, and in the images' folder.
         images = [image for image in images if folder.split_of(image) == split] or images
     if len(images) > 1:  # CVAT's subsets can have any name: instances_night.json describes images/night.

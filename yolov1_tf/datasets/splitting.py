@@ -15,7 +15,7 @@ import numpy as np
 from yolov1_edge.errors import InputError
 from yolov1_tf.datasets.duplicates import duplicate_groups
 from yolov1_tf.datasets.reading import TRAINING, choose_split, read_images, split_images
-from yolov1_tf.datasets.record import Catalog, Dataset, Problem
+from yolov1_tf.datasets.record import Catalog, Dataset, Problem, Record
 from yolov1_tf.datasets.seen import NOTHING_SEEN, Seen
 from yolov1_tf.datasets.thumbnails import thumbnails_of
 
@@ -65,6 +65,7 @@ def split_for_training(
     for images in to_slice:
         ordered = sorted((image for image in images if image in groups), key=lambda image: _lot(image, seed))
         held |= _hold_out([groups[image] for image in ordered], familiar, max_held_out)
+    held -= _needed_for_training([record for record in records if record.path in trained], groups, held)
     train = [record for record in records if record.path in trained and groups[record.path] not in held]
     trained_groups = {groups[record.path] for record in train}
     validation = [record for record in records if groups[record.path] not in trained_groups]
@@ -114,6 +115,17 @@ def _read_sources(
     if named_validation and not validated - trained:
         raise InputError(f"Every image of split '{val_split}' is trained on. Choose another, or omit --val-split.")
     return everything, trained, to_slice
+
+
+def _needed_for_training(records: Sequence[Record], groups: dict[Path, int], held: set[int]) -> set[int]:
+    """Return the `held` groups without which training would see no example of some class."""
+    taught = {name for record in records if groups[record.path] not in held for name in record.countable_names}
+    needed = set()
+    for record in records:
+        if not taught.issuperset(record.countable_names):
+            needed.add(groups[record.path])
+            taught.update(record.countable_names)
+    return needed
 
 
 def _lot(image: Path, seed: int) -> bytes:

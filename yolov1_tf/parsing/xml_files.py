@@ -22,6 +22,15 @@ def root_tag(path: Path) -> str:
     return match.group(1) if match else ""
 
 
+def _nests_too_deeply(root: Element) -> bool:
+    if len(list(filter(len, root.iter()))) <= MAX_NESTING:  # Too few elements have children, which is quick to see.
+        return False
+    level = [root]
+    for _ in range(MAX_NESTING + 1):
+        level = [child for parent in level for child in parent if len(child)]
+    return bool(level)
+
+
 class Document:
     """A parsed XML file. Line numbers take a slower second pass, made only when a message needs one."""
 
@@ -36,11 +45,8 @@ class Document:
             self.root = ElementTree.fromstring(self._text)
         except (ElementTree.ParseError, UnicodeError, LookupError) as error:
             raise InputError(f"{path} is not valid XML ({error}). Correct it, or export it again as UTF-8.") from error
-        level, depth = [self.root], 0
-        while level := [child for parent in level for child in parent if len(child)]:
-            depth += 1
-            if depth > MAX_NESTING:
-                raise InputError(f"{path} nests over {MAX_NESTING} levels deep. Export it again.")
+        if _nests_too_deeply(self.root):
+            raise InputError(f"{path} nests over {MAX_NESTING} levels deep. Export it again.")
 
     def place(self, element: Element) -> str:
         return f"{self.path}:{self._lines[element]}"

@@ -128,6 +128,8 @@ def _is_crowd(each: dict[str, Any]) -> bool:
 
 def _id(value: object) -> str:
     """Make 7, 7.0 and "7" the same id."""
+    if isinstance(value, int):
+        return str(value)
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import math
 from functools import partial
+from itertools import repeat
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
@@ -72,10 +73,14 @@ def _box(document: Document, element: Element, shape: Element) -> Box:
     if shape.tag == "robndbox":  # From roLabelImg.
         *centre_and_size, radians = (_number(document, shape, tag) for tag in ("cx", "cy", "w", "h", "angle"))
         return rotated_box(box_from_centre(*centre_and_size), math.degrees(radians))
-    left, top, right, bottom = [_number(document, shape, tag) for tag in _CORNERS]
+    try:
+        left, top, right, bottom = map(float, map(shape.findtext, _CORNERS, repeat("")))
+    except ValueError:  # The slower way names the tag.
+        left, top, right, bottom = (_number(document, shape, tag) for tag in _CORNERS)
     if right > left and bottom > top:  # VOC counts pixels from 1, ends included. A stray click stays empty.
         left, top = left - 1, top - 1
-    for attribute in element.iter("attribute"):  # From CVAT.
+    attributes = element.find("attributes")  # From CVAT.
+    for attribute in () if attributes is None else attributes:
         if _text(attribute, "name") == "rotation":
             return rotated_box((left, top, right, bottom), _number(document, attribute, "value", "0"))
     return left, top, right, bottom
