@@ -95,7 +95,10 @@ class _Connection:
     def _expect_yes(self, refusal: type[Undelivered]) -> None:
         deadline = time.monotonic() + outbox.TIMEOUT_SECONDS
         while not self._answers:
-            failed = self._client.loop(0.2)
+            try:
+                failed = self._client.loop(0.2)
+            except Exception:  # Before 2.2, paho raises all kinds of errors on an answer that it does not expect.
+                raise _NoAnswer("the broker's answer cannot be read") from None
             if not self._answers and (failed or time.monotonic() > deadline):
                 raise _NoAnswer("the broker does not answer")
         answer = self._answers.pop()
