@@ -3,9 +3,10 @@
 pip install --no-deps trackers trackeval
 python benchmarks/tracking.py MOT15/train/{PETS09-S2L1,TUD-Campus,TUD-Stadtmitte}
 
-Our tracker runs with its defaults. They were tuned on TUD-Stadtmitte, as it is and mirrored, shrunk and played at other
-speeds. The peers get the same boxes and try a grid of settings. "best" is their highest score on that very sequence,
-rate and metric; "tuned" uses what was best on TUD-Stadtmitte.
+Our tracker runs with its defaults. They were tuned on TUD-Stadtmitte and on videos made from it: mirrored, shrunk,
+played at other speeds, and with its people cut out and set apart. The peers get the same boxes and try a grid of
+settings. "best" is their highest score on that very sequence, rate and metric; "tuned" uses what was best on
+TUD-Stadtmitte.
 """
 
 from __future__ import annotations

@@ -13,7 +13,7 @@ from yolov1_edge.tracking.results import Event
 # Boxes jitter. So an object has only crossed a line, or left a zone, once it is beyond it by this share of its size.
 MARGIN = 0.25
 # An object that is hidden as it crosses may come out with a new id. Its two tracks are then this near to each other.
-_LONGEST_GAP = 4.0  # In its own widths or heights.
+_LONGEST_GAP = 2.5  # In its own widths or heights.
 _SHARED_SECONDS = 0.5  # A hidden track is reported for a moment more, so the two may overlap in time.
 
 
