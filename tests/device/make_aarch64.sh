@@ -11,7 +11,7 @@ rm -rf "$root" "$packages" "$folder/wheel"
 
 mmdebstrap --quiet --variant=extract --architectures=arm64 --skip=check/qemu \
     --include=python3,python3-numpy,python3-pil,python3-yaml,python3-pytest,python3-pip,python3-av,python3-opencv \
-    bookworm "$root"
+    --include=gstreamer1.0-plugins-base bookworm "$root"
 
 # LiteRT crashes unless /proc/cpuinfo describes an ARM processor. This is a Pi 4's core.
 mkdir -p "$root/proc"
@@ -27,6 +27,7 @@ cat >"$folder/python" <<SCRIPT
 #!/bin/sh
 exec qemu-aarch64-static -U PYTHONDONTWRITEBYTECODE -cpu cortex-a72 -L "$root" -0 "$folder/python" \\
     -E "LD_LIBRARY_PATH=$libraries/blas:$libraries/lapack" -E "PYTHONHOME=$root/usr" \\
+    -E "GST_PLUGIN_SYSTEM_PATH=$libraries/gstreamer-1.0" -E "GST_REGISTRY=$root/registry" -E GST_REGISTRY_FORK=no \\
     -E "PYTHONPATH=$checkout:$checkout/edge:$packages/local/lib/python3.11/dist-packages" "$root/usr/bin/python3.11" "\$@"
 SCRIPT
 chmod +x "$folder/python"

@@ -240,6 +240,8 @@ def test_a_gstreamer_pipeline_gives_rgb_or_says_what_is_missing():
     sources = Sources("videotestsrc is-live=true pattern=red ! video/x-raw,width=64,height=48")
     if capture.has_gstreamer():
         np.testing.assert_allclose(take(sources, 2)[1].pixels[9, 9], (255, 0, 0), atol=4)
+        with pytest.raises(InputError, match=r"^The pipeline filesrc ! queue does not start"):
+            take(Sources("filesrc location=missing ! queue"), 1)
     else:
         with pytest.raises(InputError, match="no GStreamer"):
             take(sources, 1)

@@ -212,8 +212,8 @@ def test_a_stopped_service_or_a_dropped_login_closes_its_recording(name):
             child.send_signal(getattr(signal, name))
             child.communicate()
     assert child.returncode == 0
-    (video,) = Path("out").iterdir()
-    assert next(iter(Sources(video))).pixels.shape == CAT.shape
+    # Under emulation the frames come so slowly that each may start a new file.
+    assert {frame.pixels.shape for frame in Sources("out")} == {CAT.shape}
 
 
 @pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.mp4"])

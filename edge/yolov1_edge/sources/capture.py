@@ -11,6 +11,7 @@ from typing import Any, Iterator
 
 import numpy as np
 
+from yolov1_edge.addresses import pipeline_name
 from yolov1_edge.errors import InputError
 from yolov1_edge.resizing import opencv
 from yolov1_edge.sources.live import Pictures
@@ -63,6 +64,11 @@ def gstreamer_pictures(pipeline: str) -> Pictures:
         raise InputError("This OpenCV has no GStreamer. Use the system's OpenCV, not pip's: `yolov1 doctor` says how.")
     whole = pipeline if re.search(r"!\s*appsink", pipeline) else f"{pipeline} ! {_APPSINK}"
     with _opened(whole, quiet_opencv().CAP_GSTREAMER) as capture:
+        if not capture.isOpened():
+            raise InputError(
+                f"The pipeline {pipeline_name(pipeline)} does not start. Check that its camera is connected and not "
+                "in use, or run it with gst-launch-1.0, which names the cause."
+            )
         yield from _pictures(capture)
 
 
