@@ -49,7 +49,7 @@ python3() {{
 
 
 def run(*command, **options):
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    environment = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "PYTEST_ADDOPTS")}
     environment["PIP_NO_COMPILE"] = "0"  # pip reads this one backwards: it saves the time of compiling.
     child = subprocess.run(command, capture_output=True, text=True, env=environment, **options)
     assert child.returncode == 0, child.stdout + child.stderr
