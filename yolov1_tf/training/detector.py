@@ -25,7 +25,7 @@ from yolov1_tf.training.job import Job
 from yolov1_tf.training.loop import Validation
 from yolov1_tf.training.losses.teaching import check_teacher
 from yolov1_tf.training.recipes import recipe_for
-from yolov1_tf.training.sizing import with_fitted_size
+from yolov1_tf.training.sizing import review_scale, with_fitted_size
 from yolov1_tf.training.starting.migration import network_for_bare_state
 from yolov1_tf.training.starting.network import starting_network
 from yolov1_tf.training.teacher_labels import with_teacher_labels
@@ -46,6 +46,7 @@ def run_job(job: Job) -> Run:
     if teacher:
         check_teacher(teacher.spec, network.spec)
 
+    review_scale(network.spec, job.data.records)
     spec, recipe = network.spec, recipe_for(job.settings, network.spec)
     with job.claimed_run() as run:
         log.info("Recipe '%s', %d classes, input %d×%d", recipe.name, len(spec.class_names), *spec.input_hw[::-1])

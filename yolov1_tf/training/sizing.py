@@ -48,7 +48,7 @@ def with_fitted_size(settings: Settings, data: Dataset) -> Settings:
     """Return `settings` with a `size` or a `tile` that suits the objects, unless the user has chosen."""
     spec, classes = _starting_spec(settings), typical_objects(data.records)
     is_convolutional = preset_of(spec.architecture).stride > 0  # A dense head's cells stay few at any size.
-    if not (classes and is_convolutional) or settings.size or spec.tile:
+    if not (classes and is_convolutional) or settings.size or settings.keep or spec.tile:
         return settings
     # Only the default model grows, since naming a model or weights also names a size.
     may_grow = settings.weights in (None, "none") and settings.model in (None, DEFAULT_MODEL)
