@@ -6,16 +6,15 @@ python benchmarks/aerial.py --data aerial
 from __future__ import annotations
 
 import argparse
-import json
-import subprocess
-import sys
 from pathlib import Path
 from typing import Any
 
+from commands import trained_int8, yolov1_json
 from results import save_results
 
 from yolov1_edge import Detector
 from yolov1_edge.images import read_image
+from yolov1_edge.parallel import core_count
 from yolov1_tf.cli.options import print_table
 from yolov1_tf.device.processor import this_processor
 from yolov1_tf.device.timing import median_milliseconds
@@ -25,18 +24,9 @@ RUNS = {"default": [], "no-tiles": ["--tile", "0"]}
 TIMED_WH = (1920, 1080)
 
 
-def yolov1(*arguments: object) -> str:
-    command = [sys.executable, "-m", "yolov1_tf", *map(str, arguments)]
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-
-
 def measure(data: str, run: Path, minutes: float, options: list[str]) -> dict[str, Any]:
-    """A run that was stopped carries on, and one that has been converted is only scored again."""
-    model = run / "best-int8.tflite"
-    if not model.exists():
-        yolov1("train", "--data", data, "--minutes", minutes, "--out", run, "--resume", *options)
-        yolov1("convert", run, "--int8", "--out", model)
-    score = json.loads(yolov1("eval", model, "--data", data, "--split", "test", "--json"))
+    model = trained_int8(run, data, minutes, options)
+    score = yolov1_json("eval", model, "--data", data, "--split", "test")
     detector, records = Detector(model, threads=1), scoring_data([data], "test").records
     frames = [read_image(record.path).pixels for record in records if record.size_wh == TIMED_WH]
     return {
@@ -61,7 +51,7 @@ def main() -> None:
         rows.append([name, each["input"], str(each["tile"]), f"{each['ap']:.1f}", f"{each['ms']:.1f}"])
     print(this_processor())
     print_table(rows)
-    save_results("aerial", {"minutes": args.minutes, "runs": figures})
+    save_results("aerial", {"minutes": args.minutes, "cores": core_count(), "runs": figures})
 
 
 if __name__ == "__main__":

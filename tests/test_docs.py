@@ -1,11 +1,16 @@
 """The docs' commands and code run as they are shown, on small data. Those that cannot run here must still parse."""
 
+import argparse
 import re
+import runpy
 import shlex
 import shutil
+import subprocess
 import sys
 import types
+from importlib import metadata
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -20,16 +25,19 @@ ORDER = {"quantizing": 0, "reference": 2}  # They use the README's run, and the 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"), key=lambda page: ORDER.get(page.stem, 1))]
 # These need large data, a camera or minutes of training. Other tests run the same code.
 ONLY_PARSED = re.compile(r"VOCdevkit|imagenet|\.cfg|rtsp:|picamera| csi |--qat|--prune|convert.*--size|demo|best\.onnx")
+# What the benchmarks and the pretraining scripts import, and the tests' environment lacks.
+PEERS = ("sahi.models.base", "sahi.predict", "sahi.prediction", "trackers", "trackeval.metrics", "torch", "transformers")
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-def commands():
-    lines = (line for page in PAGES for block in blocks(page, "sh") for line in block.replace("\\\n", "").splitlines())
-    ours = (re.sub("^tools/", "yolov1 ", line) for line in lines if line.startswith(("yolov1 ", "tools/")))
-    return list(dict.fromkeys(shlex.join(shlex.split(line, comments=True)) for line in ours))
+def commands(start):
+    """The lines of the shell blocks and of the services that begin with `start`."""
+    texts = [block.replace("\\\n", "") for page in PAGES for kind in ("sh", "ini") for block in blocks(page, kind)]
+    lines = (re.sub(r"^ExecStart=\S*/|^(\w+=\S+ )+", "", line) for text in texts for line in text.splitlines())
+    return list(dict.fromkeys(line for line in lines if line.startswith(start)))
 
 
 @pytest.fixture
@@ -53,16 +61,45 @@ def a_users_folder(shapes, monkeypatch):
 
 def test_the_commands(yolov1, a_users_folder, monkeypatch):
     ran = set()
-    for command in commands():
-        arguments = shlex.split(command)[1:]
+    for command in commands("yolov1 "):
+        command, _, output_file = command.partition(" > ")
+        arguments = shlex.split(command, comments=True)[1:]
         with monkeypatch.context() as patch:
             if ONLY_PARSED.search(command):
                 patch.setattr(f"yolov1_tf.cli.{arguments[0]}_command.run", lambda args: 0)
             else:
                 ran.add(arguments[0])
-            status, _, err = yolov1(*arguments)
+            status, out, err = yolov1(*arguments)
+        if output_file:
+            Path(output_file).write_text(out, encoding="utf-8")
         assert status == 0 or "over --max-drop" in err, f"{command}\n{err}"  # Eight images are noisy.
     assert ran >= {"detect", "train", "convert", "compare", "eval", "data", "bench", "info", "doctor"}
+
+
+@pytest.mark.parametrize("command", commands(("python benchmarks/", "python pretraining/")))
+def test_a_script_takes_its_arguments(command, monkeypatch):
+    script, *arguments = shlex.split(command, comments=True)[1:]
+    parse = argparse.ArgumentParser.parse_args
+
+    def parse_and_stop(parser):
+        parse(parser, arguments)
+        raise SystemExit("parsed")
+
+    monkeypatch.setattr(argparse.ArgumentParser, "parse_args", parse_and_stop)
+    monkeypatch.syspath_prepend((ROOT / script).parent)
+    for module in PEERS:
+        monkeypatch.setitem(sys.modules, module, mock.MagicMock())
+    with pytest.raises(SystemExit, match="parsed"):
+        runpy.run_path(str(ROOT / script), run_name="__main__")
+
+
+def test_the_other_commands_are_valid_shell_and_name_real_targets_and_extras():
+    subprocess.run(["sh", "-n"], input="".join(block for page in PAGES for block in blocks(page, "sh")).encode(), check=True)
+    text = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
+    targets = set(re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE))
+    assert {"demo", "test"} <= set(re.findall(r"(?:`|^)make ([\w-]+) *(?:`|#|$|[A-Z]+=)", text, re.MULTILINE)) <= targets
+    extras = set(metadata.metadata("yolov1-tf").get_all("Provides-Extra"))
+    assert {"litert", "train"} <= set(",".join(re.findall(r"'(?:\.|yolov1-tf)\[([\w,]+)\]", text)).split(",")) <= extras
 
 
 def test_the_python_examples(a_users_folder, monkeypatch):
