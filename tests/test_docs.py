@@ -26,7 +26,15 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"), key=lambda pa
 # These need large data, a camera or minutes of training. Other tests run the same code.
 ONLY_PARSED = re.compile(r"VOCdevkit|imagenet|\.cfg|rtsp:|picamera| csi |--qat|--prune|convert.*--size|demo|best\.onnx")
 # What the benchmarks and the pretraining scripts import, and the tests' environment lacks.
-PEERS = ("sahi.models.base", "sahi.predict", "sahi.prediction", "trackers", "trackeval.metrics", "torch", "transformers")
+PEERS = (
+    "sahi.models.base",
+    "sahi.predict",
+    "sahi.prediction",
+    "trackers",
+    "trackeval.metrics",
+    "torch",
+    "transformers",
+)
 
 
 def blocks(page, language):
@@ -94,10 +102,14 @@ def test_a_script_takes_its_arguments(command, monkeypatch):
 
 
 def test_the_other_commands_are_valid_shell_and_name_real_targets_and_extras():
-    subprocess.run(["sh", "-n"], input="".join(block for page in PAGES for block in blocks(page, "sh")).encode(), check=True)
+    subprocess.run(
+        ["sh", "-n"], input="".join(block for page in PAGES for block in blocks(page, "sh")).encode(), check=True
+    )
     text = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
     targets = set(re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE))
-    assert {"demo", "test"} <= set(re.findall(r"(?:`|^)make ([\w-]+) *(?:`|#|$|[A-Z]+=)", text, re.MULTILINE)) <= targets
+    assert (
+        {"demo", "test"} <= set(re.findall(r"(?:`|^)make ([\w-]+) *(?:`|#|$|[A-Z]+=)", text, re.MULTILINE)) <= targets
+    )
     extras = set(metadata.metadata("yolov1-tf").get_all("Provides-Extra"))
     assert {"litert", "train"} <= set(",".join(re.findall(r"'(?:\.|yolov1-tf)\[([\w,]+)\]", text)).split(",")) <= extras
 

@@ -53,6 +53,8 @@ class ModelSpec:
     voting: bool = False  # Whether NMS averages each kept box with those that it suppresses.
     standalone: bool = False  # Whether the file decodes and suppresses boxes by itself.
     hidden_classes: int = 0  # Class channels after the named ones, which share the softmax but are never reported.
+    # For each class, the mean of what the output layer reads at its objects. Only `train --keep` uses them.
+    class_features: tuple[tuple[float, ...], ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         sizes = (*self.input_hw, *self.grid_hw, self.boxes_per_cell, self.stride + 1)
@@ -70,6 +72,9 @@ class ModelSpec:
             raise InputError(f"Expected a threshold between 0 and 1, not {self.conf}.")
         if type(self.tile) is not int or (self.tile and self.tile < MIN_TILE):
             raise InputError(f"Expected a tile width of 0, or of {MIN_TILE} pixels or more, not {self.tile}.")
+        if len(set(map(len, self.class_features))) > 1:
+            raise InputError("Expected the same number of features for every class.")
+        object.__setattr__(self, "class_features", tuple(tuple(map(float, row)) for row in self.class_features))
         object.__setattr__(self, "layer_errors", tuple((str(name), float(share)) for name, share in self.layer_errors))
 
     @property

@@ -11,7 +11,7 @@ from yolov1_tf.evaluation.average_precision import score_detections
 from yolov1_tf.evaluation.bootstrap import weighted_ap
 from yolov1_tf.evaluation.coco import coco_evaluator
 from yolov1_tf.evaluation.matching import rank
-from yolov1_tf.evaluation.threshold import threshold_costs
+from yolov1_tf.evaluation.threshold import default_threshold, threshold_costs
 
 REFERENCE = json.loads(Path(__file__).with_name("reference_ap.json").read_text())["classes"]
 
@@ -90,6 +90,8 @@ def test_the_best_threshold_by_hand():
     found = [detected((0.9, A), (0.7, A), (0.605, B), (0.395, A), (0.2, B))]
     # From 0.40 to 0.60, two of three detections are right and find two of three objects.
     assert analyse(records, found, "voc12").threshold == pytest.approx((0.5, 2 / 3, 2 / 3, 2 / 3))
+    # The standard error is √(2/3 × 1/3 / 3) = 0.27, and up to 0.90 the F1 is 0.4 or more.
+    assert default_threshold(analyse(records, found, "voc12").at_half) == pytest.approx((0.5 + 0.9) / 2)
 
 
 def test_agreement_by_hand():

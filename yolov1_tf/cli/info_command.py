@@ -23,7 +23,8 @@ def run(args: argparse.Namespace) -> None:
     spec = load_detector(path).spec if path.suffix.lower() == ".onnx" else ModelSpec.read(path)
     size = path.stat().st_size
     if args.json:
-        fields = {**asdict(spec), "seen": bool(spec.seen)}  # The record itself is long, and means nothing to a reader.
+        # These two are long, and mean nothing to a reader.
+        fields = {**asdict(spec), "seen": bool(spec.seen), "class_features": bool(spec.class_features)}
         print(json.dumps({"file": str(path), "size_bytes": size, **fields}))
         return
     lines = {
@@ -33,7 +34,7 @@ def run(args: argparse.Namespace) -> None:
         "input": f"{spec.input_hw[1]}×{spec.input_hw[0]} RGB, {spec.resize}",
         "grid": f"{spec.grid_hw[1]}×{spec.grid_hw[0]} cells, B = {spec.boxes_per_cell}, {spec.coding} scores, "
         f"classes for each {'box' if spec.classes_per_box else 'cell'}",
-        "threshold": f"{DEFAULT_CONF}" if spec.conf is None else f"{spec.conf}, the best F1 on validation data",
+        "threshold": f"{DEFAULT_CONF}" if spec.conf is None else f"{spec.conf}, chosen on validation data",
         "tiles": f"{spec.tile} pixels wide" if spec.tile else "none: it looks at whole images",
         "seen images": "recorded, so scoring leaves them out" if spec.seen else "not recorded in this file",
         f"{len(spec.class_names)} classes": ", ".join(spec.class_names),

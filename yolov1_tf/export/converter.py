@@ -115,7 +115,7 @@ class _Converter:
             steps = method.steps or (PRUNING_STEPS if method.prune else QAT_STEPS)
             records = readable(read_records(self._images.examples[: BATCH_SIZE * steps], self._images.catalogs))
             seen |= Seen.of(records)
-        spec = replace(self._spec, conversion=str(method), seen=seen.to_text())
+        spec = replace(self._spec, conversion=str(method), seen=seen.to_text(), class_features=())
         if method.prune:
             nodes = tune(Job(self._nodes, nodes, spec, records, method.steps or PRUNING_STEPS, sparsity=method.prune))
         if method.precision == "int8":
@@ -186,7 +186,7 @@ def _report(result: Result, check: SelfCheck, images: Images) -> None:
     if result.change:
         log.warning("That loss is over the limit, but so few images cannot tell it from chance. Run `yolov1 compare`.")
     if result.best_conf:
-        log.info("The file's default threshold is %s, which gave the best F1 score.", result.best_conf)
+        log.info("Those images chose the file's default threshold, which is %s.", result.best_conf)
 
 
 class _Figures(NamedTuple):

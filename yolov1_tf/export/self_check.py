@@ -19,6 +19,7 @@ from yolov1_tf.evaluation.analysis import Analysis, analyse
 from yolov1_tf.evaluation.average_precision import Score, default_metric
 from yolov1_tf.evaluation.bootstrap import Change, ap_changes
 from yolov1_tf.evaluation.scoring import SCORING_CONF, detect_all
+from yolov1_tf.evaluation.threshold import default_threshold
 from yolov1_tf.export.calibration import samples_of
 from yolov1_tf.export.images import Images
 from yolov1_tf.export.int8.output_ranges import CONFIDENCE_FLOOR, channel_kinds, constant_channels
@@ -107,7 +108,7 @@ class SelfCheck:
         change = None
         if 100 * (before.score.map - after.score.map) > self._max_drop:
             change, _ = ap_changes(before.rankings, after.rankings, before.score.metric)
-        best_conf = after.threshold.conf if after.threshold.f1 and self._chooses_threshold else None
+        best_conf = default_threshold(after.at_half) if after.threshold.f1 and self._chooses_threshold else None
         return Result(output_error, agreement, before.score, after.score, change, best_conf)
 
     def _analyse(self, found: Sequence[Detections]) -> Analysis:
