@@ -20,7 +20,6 @@ from yolov1_tf.device.processor import this_processor
 from yolov1_tf.device.timing import median_milliseconds
 from yolov1_tf.evaluation.scoring import scoring_data
 
-RUNS = {"default": [], "no-tiles": ["--tile", "0"]}
 TIMED_WH = (1920, 1080)
 
 
@@ -30,6 +29,7 @@ def measure(data: str, run: Path, minutes: float, options: list[str]) -> dict[st
     detector, records = Detector(model, threads=1), scoring_data([data], "test").records
     frames = [read_image(record.path).pixels for record in records if record.size_wh == TIMED_WH]
     return {
+        "minutes": minutes,
         "input": "{1}×{0}".format(*detector.spec.input_hw),
         "tile": detector.tile,
         "metric": score["metric"],
@@ -41,17 +41,23 @@ def measure(data: str, run: Path, minutes: float, options: list[str]) -> dict[st
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", required=True, help="jekhor/aerial-cars-dataset, split by flight into train and test")
-    parser.add_argument("--minutes", type=float, default=15, help="for each of the two trainings")
+    parser.add_argument("--minutes", type=float, default=15, help="for the training with the default settings")
+    parser.add_argument(
+        "--untiled-minutes", type=float, default=5, help="for the other, which has far less to learn from"
+    )
     parser.add_argument("--out", type=Path, default=Path("runs/aerial"), help="where the two runs go")
     args = parser.parse_args()
-    figures = {name: measure(args.data, args.out / name, args.minutes, options) for name, options in RUNS.items()}
+    figures = {
+        "default": measure(args.data, args.out / "default", args.minutes, []),
+        "no-tiles": measure(args.data, args.out / "no-tiles", args.untiled_minutes, ["--tile", "0"]),
+    }
 
     rows = [["", "input", "tile", "int8 AP", "ms for a 1080p frame, 1 thread"]]
     for name, each in figures.items():
         rows.append([name, each["input"], str(each["tile"]), f"{each['ap']:.1f}", f"{each['ms']:.1f}"])
     print(this_processor())
     print_table(rows)
-    save_results("aerial", {"minutes": args.minutes, "cores": core_count(), "runs": figures})
+    save_results("aerial", {"cores": core_count(), "runs": figures})
 
 
 if __name__ == "__main__":

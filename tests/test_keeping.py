@@ -11,11 +11,13 @@ from PIL import Image
 from training_runs import SMALL, TINY
 
 from yolov1_edge import InputError, ModelSpec
+from yolov1_tf.export.conversion import convert
 from yolov1_tf.loading import float_model_path, load_detector
 from yolov1_tf.models.joining import NEVER, Rivals, joined
 from yolov1_tf.models.network import Network
 from yolov1_tf.models.reshaping import features_layer
 from yolov1_tf.train import train
+from yolov1_tf.training.detector import KEPT_THRESHOLD
 from yolov1_tf.training.rivals import Cells, fit_rivals
 
 KEEPING = {**SMALL, "size": None, "keep": "rectangle", "learning_rate": 0.01}
@@ -44,6 +46,7 @@ def test_a_kept_class_is_found_exactly_as_before_through_resuming_and_keeping_ag
     train("run", resume=True, epochs=3)
     assert load_detector(run.best).spec.class_names == ("egg", "triangle", "rectangle")
     np.testing.assert_allclose(rectangles(run.last, shapes), before, atol=1e-2)
+    assert load_detector(convert("run", "onnx")).conf == load_detector("run").conf == KEPT_THRESHOLD
 
     again = train("again", data=shapes, **{**KEEPING, "weights": run.best, "keep": ["rectangle", "egg"], "epochs": 1})
     assert load_detector(again.best).spec.class_names == ("ellipse", "triangle", "rectangle", "egg")

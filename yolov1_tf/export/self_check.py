@@ -75,11 +75,14 @@ class SelfCheck:
     """
 
     def __init__(self, original: Detector, reference: Detector, images: Images, max_drop: float) -> None:
-        self._max_drop, self._chooses_threshold = max_drop, images.surely_unseen
+        self._max_drop = max_drop
         self.records = _affordable(images.check, reference.spec)
         self.validation = self.records[: len(images.validation)]
         countable = {name for record in self.validation for name in record.countable_names}
         self.scored_classes = countable & set(original.spec.class_names)
+        # A model that was trained with --keep has a threshold, which images without its kept classes cannot improve.
+        may_choose = original.spec.conf is None or self.scored_classes == set(original.spec.class_names)
+        self._chooses_threshold = images.surely_unseen and may_choose
         self._labelled_classes = list(countable.union(*(catalog.class_names for catalog in images.catalogs)))
         samples = (sample for record in self.records for sample in samples_of(record, reference.spec, most=4))
         self.probes = [sample.pixels for sample in itertools.islice(samples, _PROBES)]

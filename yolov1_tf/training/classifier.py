@@ -12,6 +12,7 @@ from keras import ops
 from yolov1_edge.parallel import batched, ordered_map
 from yolov1_edge.preprocessing import preprocess
 from yolov1_edge.spec import ModelSpec
+from yolov1_tf.datasets.seen import NOTHING_SEEN
 from yolov1_tf.models.network import OUTPUT_LAYER, KerasBackend, Network
 from yolov1_tf.models.presets import CLASSIFIER, backbone
 from yolov1_tf.runs.folder import Run
@@ -49,6 +50,7 @@ def run_job(job: Job) -> Run:
         network = resumed_network(job, job.saved_model)
     else:
         network = _starting_classifier(job.settings, job.data.class_names)
+    job = replace(job, seen=NOTHING_SEEN)  # ImageNet has more images than a model can remember, and none has boxes.
     with job.claimed_run() as run:
         fit(network, PRETRAINING, job, run, _validation(network, job))
     return run

@@ -78,7 +78,8 @@ def _joiner(job: Job, run: Run, spec: ModelSpec, validator: _Validator) -> Calla
     def join(new: Network) -> Network:
         # A model has one threshold. So that it suits the kept classes too, the new classes' scores move to meet it.
         shift = _logit(KEPT_THRESHOLD) - _logit(validator.threshold() or KEPT_THRESHOLD)
-        return joined(kept, job.settings.keep, new, rivals, shift)
+        model, spec = joined(kept, job.settings.keep, new, rivals, shift)
+        return Network(model, replace(spec, conf=KEPT_THRESHOLD))
 
     return join
 

@@ -28,7 +28,7 @@ _BATCH = 8
 _REACH = (1.0, 1.5)  # How far from an object's centre its cells lie, in cells, for small and for large objects.
 _FOLDS = 5
 _MIN_IMAGES = 20  # Fewer say too little about how the new objects vary.
-_SHRINKAGE = 0.1  # The share of the average variance that is added in every direction.
+_SHRINKAGE = 0.03  # The share of the average variance that is added in every direction.
 # Places are on a line from the new objects' mean, at 0, to a known class's, at 1.
 _HALFWAY = 0.5
 _MARGIN = 2.25  # A border is at least this many of the new objects' standard deviations from their mean.

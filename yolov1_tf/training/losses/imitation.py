@@ -19,8 +19,8 @@ class ImitationLoss(GridLoss):
             sureness = ops.sigmoid(wanted.confidence)
             gap = wanted.confidence - given.confidence
             confidence = sureness * gap + ops.softplus(given.confidence) - ops.softplus(wanted.confidence)
-            log_ratio = ops.log_softmax(wanted.classes) - ops.log_softmax(given.classes)
-            classes = ops.sum(ops.softmax(wanted.classes) * log_ratio, axis=-1)
+            log_wanted, log_given = ops.log_softmax(wanted.classes), ops.log_softmax(given.classes)
+            classes = ops.sum(ops.exp(log_wanted) * (log_wanted - log_given), axis=-1)
         else:
             sureness = ops.clip(wanted.confidence, 0, 1)
             # Any confidence below zero is as good as any other.

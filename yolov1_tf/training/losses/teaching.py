@@ -31,7 +31,7 @@ def taught(task: Task, teacher: Network, pupil: ModelSpec) -> Task:
     def prepare(batch: Batch, done: Tensor) -> tuple[Tensor, Tensor]:
         images, objects = task.prepare(batch, done)
         lesson = read_teacher(teacher.model(ops.image.resize(images, teacher.spec.input_hw), training=False))
-        classes = ops.softmax(ops.take(lesson.classes, order, axis=-1) / TEMPERATURE)
+        classes = ops.exp(ops.log_softmax(ops.take(lesson.classes, order, axis=-1) / TEMPERATURE))
         # Weighted by confidence, so the background teaches nothing and resampling to another grid is sound.
         scores = ops.sum(ops.sigmoid(lesson.confidence)[..., None] * classes, axis=2)
         scores = ops.image.resize(ops.reshape(scores, (-1, *teacher.spec.grid_hw, len(order))), pupil.grid_hw)

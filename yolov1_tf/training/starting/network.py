@@ -34,8 +34,8 @@ def starting_network(settings: Settings, data: Dataset) -> Network:
     if source and _keeps_its_layers(source, settings):
         if source.spec.architecture not in PRESETS and settings.input_hw not in (None, source.spec.input_hw):
             raise InputError("An imported network keeps its input size. Omit --size, or name a --model.")
-        spec = replace(resizable_spec(source), class_names=data.class_names, hidden_classes=0, class_features=())
-        network = rebuilt(source, chosen_spec(spec, settings))
+        untrained = replace(resizable_spec(source), hidden_classes=0, class_features=(), conf=None)
+        network = rebuilt(source, chosen_spec(replace(untrained, class_names=data.class_names), settings))
     else:
         network = build(preset, chosen_spec(preset.spec(data.class_names), settings))
     initialise_output(network, settings.seed)
