@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
-from scenes import A, detected, review_of, truth, write_cats, write_model
+from labelled_scenes import A, detected, review_of, truth, write_cats, write_model
 
 from yolov1_edge import Detector, ModelSpec
 from yolov1_tf.evaluation import scoring

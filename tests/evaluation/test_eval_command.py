@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
-from scenes import write_cats, write_lines, write_model
+from labelled_scenes import write_cats, write_lines, write_model
 
 from yolov1_edge.resizing import resizer
 from yolov1_tf.datasets.photo import PHOTO

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from scenes import write_cats, write_model
+from labelled_scenes import write_cats, write_model
 
 from yolov1_edge import ModelSpec
 from yolov1_edge.errors import InputError

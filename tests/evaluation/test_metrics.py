@@ -3,7 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scenes import A, B, C, detected, random_scene, review_of, truth
+from labelled_scenes import A, B, C, detected, random_scene, review_of, truth
 
 from yolov1_tf.evaluation.agreement import measure_agreement
 from yolov1_tf.evaluation.analysis import analyse

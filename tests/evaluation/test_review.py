@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from scenes import A, B, detected, review_of, truth
+from labelled_scenes import A, B, detected, review_of, truth
 
 from yolov1_tf.evaluation.advice import next_steps
 from yolov1_tf.evaluation.pictures import Box, close_up
