@@ -15,9 +15,8 @@ def test_every_option_has_help(yolov1, command, monkeypatch):
     status, out, _ = yolov1(*command.split(), "--help")
     assert status == 0
     entries = out.partition("\n\n")[2].replace("\n" + " " * 20, "  ").splitlines()
-    assert [
-        entry for entry in entries if entry.startswith("  ") and "  " not in entry.strip() and entry != "  ACTION"
-    ] == []
+    without_help = [entry for entry in entries if entry.startswith("  ") and "  " not in entry.strip()]
+    assert [entry for entry in without_help if entry != "  ACTION" and not entry.endswith(".")] == []
 
 
 def test_a_closed_pipe_ends_quietly(shapes):

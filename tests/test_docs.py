@@ -102,14 +102,12 @@ def test_a_script_takes_its_arguments(command, monkeypatch):
 
 
 def test_the_other_commands_are_valid_shell_and_name_real_targets_and_extras():
-    subprocess.run(
-        ["sh", "-n"], input="".join(block for page in PAGES for block in blocks(page, "sh")).encode(), check=True
-    )
+    script = "".join(block for page in PAGES for block in blocks(page, "sh"))
+    subprocess.run(["sh", "-n"], input=script.encode(), check=True)
     text = "\n".join(page.read_text(encoding="utf-8") for page in PAGES)
-    targets = set(re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE))
-    assert (
-        {"demo", "test"} <= set(re.findall(r"(?:`|^)make ([\w-]+) *(?:`|#|$|[A-Z]+=)", text, re.MULTILINE)) <= targets
-    )
+    targets = re.search(r"PHONY: (.*)", (ROOT / "Makefile").read_text())[1].split()
+    named = re.findall(r"(?:`|^)make ([\w-]+) *(?:`|#|$|[A-Z]+=)", text, re.MULTILINE)
+    assert {"demo", "test"} <= set(named) <= set(targets)
     extras = set(metadata.metadata("yolov1-tf").get_all("Provides-Extra"))
     assert {"litert", "train"} <= set(",".join(re.findall(r"'(?:\.|yolov1-tf)\[([\w,]+)\]", text)).split(",")) <= extras
 

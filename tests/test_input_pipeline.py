@@ -65,7 +65,7 @@ def test_shares_by_hand():
 def test_images_past_the_size_of_the_cache_are_decoded_again(shapes, tmp_path, monkeypatch):
     dataset = read_split(open_catalogs(shapes), "val")
     spec = ModelSpec("test", dataset.class_names, (32, 32), (2, 2), 1)
-    monkeypatch.setattr("yolov1_tf.training.inputs.whole_images.MAX_CACHE_BYTES", 3 * 32 * 32 * 3)
+    monkeypatch.setattr("yolov1_tf.training.inputs.pixel_cache.MAX_CACHE_BYTES", 3 * 32 * 32 * 3)
     with closing(Batches(dataset.records, spec, 8, 0, tmp_path)) as batches:
         for first, again in zip(batches.at(0), batches.at(0)):
             np.testing.assert_array_equal(first, again)

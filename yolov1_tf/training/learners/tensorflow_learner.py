@@ -56,6 +56,7 @@ class BackendLearner(Learner):
             first = local * context.input_pipeline_id
             return batches.from_tf_data(start, range(first, first + local), context.num_replicas_in_sync)
 
+        self._images_a_replica = batches.size // self.replicas()
         dataset = _strategy().distribute_datasets_from_function(shard)
         scalar = tf.TensorSpec((), tf.float32)
         self._compiled = tf.function(self._step, [dataset.element_spec, Pace(scalar, scalar, scalar)], autograph=False)
@@ -81,6 +82,8 @@ class BackendLearner(Learner):
         return {name: _strategy().reduce("SUM", value, None) for name, value in terms.items()}
 
     def _learn(self, batch: Batch, done: tf.Tensor) -> dict[str, tf.Tensor]:
+        # A data set that is spread over machines forgets its batch size, which the augmentation needs to know.
+        batch = Batch(*(tf.ensure_shape(array, (self._images_a_replica, *array.shape[1:])) for array in batch))
         images, targets = self.task.prepare(batch, done)
         with tf.GradientTape() as tape:
             terms = self.task.terms(targets, self.model(images, training=True))
