@@ -55,6 +55,8 @@ def a_users_folder(shapes, monkeypatch):
     shutil.copytree(shapes, "my-data")
     shutil.copytree(shapes / "JPEGImages", "photos")
     shutil.copy(PHOTO, "photo.jpg")
+    for label in Path("my-data/Annotations").iterdir():  # So that the shipped model knows one of the classes.
+        label.write_text(label.read_text().replace("triangle", "boat"))
     Path("empty-scenes").mkdir()
     shutil.copy(PHOTO, "empty-scenes")
     video = cv2.VideoWriter("video.mp4", cv2.VideoWriter_fourcc(*"mp4v"), 10, (450, 300))
@@ -62,7 +64,8 @@ def a_users_folder(shapes, monkeypatch):
     video.release()
 
     def briefly(out, resume, options, kind, prepare=yolov1_tf.training.entry.prepare_job):
-        return prepare(out, resume, options if resume else {**options, "size": "64", "epochs": 12}, kind)
+        epochs = 1 if Path("runs/train").exists() else 12  # Only the first run is converted and scored.
+        return prepare(out, resume, options if resume else {**options, "size": "64", "epochs": epochs}, kind)
 
     monkeypatch.setattr(yolov1_tf.training.entry, "prepare_job", briefly)
 
