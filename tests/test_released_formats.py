@@ -1,9 +1,11 @@
 """What a release wrote must open in every later one. Never regenerate the files under fixtures/.
 
-Each folder is a run on the `shapes` data, whose path is written as SHAPES. The format-N folders hold a tiny imported
+Each folder is a run on the `shapes` data, whose path is written as SHAPES. format-1 and format-2 hold a tiny imported
 network. release-0.3.0 holds that release's edge network, built with few blocks and channels to keep the files small.
+format-3 holds a fine-tune of that one, with run state 2.
 """
 
+import json
 import shutil
 from pathlib import Path
 
@@ -44,7 +46,18 @@ def test_an_edge_network_of_0_3_0_gives_what_it_gave_then(shapes, file, score):
     assert (found.class_name[0], found.confidence[0]) == ("rectangle", pytest.approx(score, abs=0.02))
 
 
-@pytest.mark.parametrize(("fixture", "epochs"), [("format-1", 8), ("format-2", 8), ("release-0.3.0", 200)])
+@pytest.mark.parametrize("file", ["best.keras", "best.onnx", "best-int8.tflite", "best-int8-standalone.tflite"])
+def test_a_format_3_model_gives_what_it_gave_then_and_knows_its_training_images(yolov1, shapes, file):
+    found = load_detector(FIXTURES / "format-3" / file, conf=0.01)(shapes / "JPEGImages/train_0000.jpg")
+    assert (found.class_name[0], found.confidence[0]) == ("rectangle", pytest.approx(0.375, abs=0.02))
+    np.testing.assert_allclose(found.xyxy[0], [147, 22, 260, 108], atol=4)
+    shutil.copy(FIXTURES / "format-3" / file, file)
+    assert json.loads(yolov1("eval", file, "--data", shapes, "--split", "train", "--json").out)["trained_on"] == 32
+
+
+@pytest.mark.parametrize(
+    ("fixture", "epochs"), [("format-1", 8), ("format-2", 8), ("release-0.3.0", 200), ("format-3", 8)]
+)
 def test_a_run_resumes_converts_and_starts_another(yolov1, shapes, fixture, epochs):
     shutil.copytree(FIXTURES / fixture, "run")
     for file in (Path("run/settings.yaml"), Path("run/split.json")):
