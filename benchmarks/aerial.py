@@ -42,9 +42,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", required=True, help="jekhor/aerial-cars-dataset, split by flight into train and test")
     parser.add_argument("--minutes", type=float, default=15, help="for the training with the default settings")
-    parser.add_argument(
-        "--untiled-minutes", type=float, default=5, help="for the one on whole images"
-    )
+    parser.add_argument("--untiled-minutes", type=float, default=3, help="for the one on whole images")
     parser.add_argument("--out", type=Path, default=Path("runs/aerial"), help="where the two runs go")
     args = parser.parse_args()
     figures = {

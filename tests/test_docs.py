@@ -24,7 +24,10 @@ ROOT = Path(__file__).resolve().parents[1]
 ORDER = {"quantizing": 0, "reference": 2}  # They use the README's run, and the training guide's.
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"), key=lambda page: ORDER.get(page.stem, 1))]
 # These need large data, a camera or minutes of training. Other tests run the same code.
-ONLY_PARSED = re.compile(r"VOCdevkit|imagenet|\.cfg|rtsp:|picamera| csi |--qat|--prune|convert.*--size|demo|best\.onnx")
+ONLY_PARSED = re.compile(
+    r"VOCdevkit|shared\.yaml|runs/edge-s|imagenet|\.cfg|rtsp:|picamera| csi "
+    r"|--qat|--prune|convert.*--size|demo|best\.onnx"
+)
 # What the benchmarks and the pretraining scripts import, and the tests' environment lacks.
 PEERS = (
     "sahi.models.base",

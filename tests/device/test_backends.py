@@ -129,3 +129,10 @@ def test_an_onnx_file_is_checked_too():
     path.write_bytes(content)
     with pytest.raises(InputError, match=r"a\.onnx is damaged"):
         Detector(path)
+
+
+@pytest.mark.parametrize("model", ["edge-n", "edge-s", "edge-m", "edge-n:float", "edge-s:float", "edge-m:float"])
+def test_a_shipped_file_has_a_checksum_and_knows_its_training_images(model):
+    whole = model_path(model).read_bytes()
+    assert int(whole[-8:], 16) == zlib.crc32(whole[:-8])
+    assert ModelSpec.read(model_path(model)).seen

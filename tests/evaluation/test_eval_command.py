@@ -2,8 +2,8 @@ import json
 from pathlib import Path
 
 import pytest
-from PIL import Image
 from labelled_scenes import write_cats, write_lines, write_model
+from PIL import Image
 
 from yolov1_edge.resizing import resizer
 from yolov1_tf.datasets.photo import PHOTO

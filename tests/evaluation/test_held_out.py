@@ -4,8 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
 from labelled_scenes import write_cats, write_model
+from PIL import Image
 
 from yolov1_edge import ModelSpec
 from yolov1_edge.errors import InputError

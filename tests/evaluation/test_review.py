@@ -6,8 +6,8 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 from labelled_scenes import A, B, detected, review_of, truth
+from PIL import Image
 
 from yolov1_tf.evaluation.advice import next_steps
 from yolov1_tf.evaluation.pictures import Box, close_up

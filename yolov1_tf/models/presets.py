@@ -93,7 +93,7 @@ _WIDE = backbone("dense_stem", expansion=6, last_block=768, last_layer=384), hea
 PRESETS = {
     preset.name: preset
     for preset in (
-        Preset("edge-n", *_NARROW, input_hw=(160, 224), weights="edge-n:float"),
+        Preset("edge-n", *_NARROW, input_hw=(176, 224), weights="edge-n:float"),
         Preset("edge-s", *_WIDE, input_hw=(288, 352), weights="edge-s:float"),
         Preset("edge-m", *_WIDE, input_hw=(384, 512), weights="edge-m:float"),
         _paper_family("paper", boxes_per_cell=2),
