@@ -23,10 +23,10 @@ def prepare_streams() -> None:
 @contextmanager
 def only_our_output() -> Iterator[None]:
     """Send what native libraries print to standard error. A Jetson's camera driver would otherwise spoil the JSON."""
+    sys.stdout.flush()
     if os.name != "posix" or sys.stdout is not sys.__stdout__:
         yield
         return
-    sys.stdout.flush()
     with open(os.dup(_OUTPUT), "w", encoding="utf-8") as results, redirect_stdout(results):
         os.dup2(_ERRORS, _OUTPUT)
         try:

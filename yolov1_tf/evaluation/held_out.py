@@ -16,6 +16,7 @@ from yolov1_edge.spec import ModelSpec
 from yolov1_tf.datasets.reading import TRAINING, read_images, split_images
 from yolov1_tf.datasets.record import Catalog, Dataset, Record
 from yolov1_tf.datasets.seen import Seen
+from yolov1_tf.evaluation.wording import counted
 from yolov1_tf.runs.folder import Run
 
 log = logging.getLogger(__name__)
@@ -81,7 +82,7 @@ def validation_data(model: Path, spec: ModelSpec, catalogs: Sequence[Catalog], m
         # Each source is cut down first, so that a large one cannot crowd out the others.
         dataset += replace(candidates, records=_draw(list(itertools.compress(candidates.records, ~known)), most))
     if left_out:
-        log.info("Leaving out %d validation images that the model was trained on.", left_out)
+        log.info("Leaving out %s that the model was trained on.", counted(left_out, "validation image"))
     return replace(dataset, records=_draw(dataset.records, most))
 
 
