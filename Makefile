@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Two test processes that each start a thread for every core mostly wait for one another.
+ONE_THREAD := TF_NUM_INTRAOP_THREADS=1 TF_NUM_INTEROP_THREADS=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 DEVICE_TESTS := -m pytest tests/device -p no:cacheprovider
 
 .PHONY: install demo test test-slow test-guides test-py38 test-py313 test-aarch64
@@ -13,7 +15,7 @@ test: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(ONE_THREAD) $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 test-slow: .venv/installed
 	$(BIN)/pytest -m slow -s

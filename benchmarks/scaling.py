@@ -24,7 +24,7 @@ from yolov1_tf.datasets.reading import open_catalogs, read_split
 from yolov1_tf.datasets.record import Record
 
 USUAL = 200
-# Each runs in a folder that `prepare` fills. Lines that do not start with "yolov1" are Python.
+# Each runs in a folder that `prepare` fills. Lines that are not a yolov1 command are Python.
 JOBS = (
     "yolov1 data check data",
     "yolov1 data list data --json",
@@ -98,7 +98,7 @@ def prepare(records: Sequence[Record], scale: int, folder: Path) -> None:
 
 def measure(job: str, folder: Path) -> dict[str, float]:
     """Return the seconds from start to exit, and the peak megabytes."""
-    python = ["-m", "yolov1_tf", *shlex.split(job)[1:]] if job.startswith("yolov1") else ["-c", f"{_PRELUDE}; {job}"]
+    python = ["-m", "yolov1_tf", *shlex.split(job)[1:]] if job.startswith("yolov1 ") else ["-c", f"{_PRELUDE}; {job}"]
     # A child's peak starts at its parent's, so a small parent stands between.
     watcher = "import os, sys; _, status, usage = os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0);"
     watcher += "print(usage.ru_maxrss, file=sys.stderr); sys.exit(bool(status))"
