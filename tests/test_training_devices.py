@@ -56,7 +56,7 @@ def test_two_workers_train_the_same_as_one_and_only_the_chief_writes(shapes, uni
     assert not Path("run1").exists()
 
 
-@pytest.mark.parametrize("replicas", ["devices", "workers"])
+@pytest.mark.parametrize("replicas", [pytest.param("devices", marks=pytest.mark.slow), "workers"])
 def test_an_overflow_on_one_replica_makes_all_skip_that_step(shapes, uninterrupted, replicas):
     if replicas == "devices":
         finish(launch(shapes, "run0", SPLIT_CPU + ONE_OVERFLOWS, FLOAT16, CUDA_VISIBLE_DEVICES=""))
